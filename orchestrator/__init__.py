@@ -1,0 +1,1 @@
+"""The orchestrator: clock, launching, run folder and command line."""

@@ -1,0 +1,1 @@
+"""The ground station: the parameter server behind all antenna sites."""

@@ -1,0 +1,1 @@
+"""An orbit relay: runs the intra-orbit rounds of one plane."""

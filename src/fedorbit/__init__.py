@@ -1,0 +1,1 @@
+"""A testbed for federated learning on low-orbit satellite constellations."""

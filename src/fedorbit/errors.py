@@ -1,0 +1,23 @@
+"""The errors that users see. The command line prints them as one line, without a traceback."""
+
+import difflib
+from collections.abc import Iterable
+
+
+class InputError(Exception):
+    """Bad input. The message names the key or file, and the mend."""
+
+
+class RunError(Exception):
+    """A run that started and could not go on."""
+
+
+class RefusedError(Exception):
+    """A node turned a call down, such as a model sent over a closed link."""
+
+
+def suggest(given: str, known: Iterable[str]) -> str:
+    """The end of a message about an unknown name: the nearest known one, or else all of them."""
+    names = sorted(known)
+    nearest = difflib.get_close_matches(given.lower(), names, n=1)
+    return f"did you mean {nearest[0]}?" if nearest else f"choose from {', '.join(names)}"

@@ -1,0 +1,1 @@
+"""Link windows: planned by the orchestrator, enforced by the nodes."""

@@ -1,0 +1,89 @@
+"""Finding a strategy, model or data set: built in, an entry point, or a user's Python file."""
+
+import hashlib
+import importlib.util
+import pkgutil
+import sys
+import threading
+import traceback
+from collections.abc import Mapping
+from importlib.metadata import entry_points
+from pathlib import Path
+from types import ModuleType
+from typing import TypeVar
+
+from fedorbit.errors import InputError, suggest
+
+Plugin = TypeVar("Plugin")
+_IMPORT_LOCK = threading.RLock()
+
+
+def names_file(name: str) -> bool:
+    """Whether a scenario's `name` is the path of a plug-in file."""
+    return name.lower().endswith(".py")
+
+
+def find_plugin(
+    section: str, name: str, base: type[Plugin], built_in: Mapping[str, str]
+) -> type[Plugin]:
+    """The subclass of `base` that `<section>.name` names.
+
+    `built_in` maps names to `module:Class`, so that only the chosen one is imported. Installed
+    packages add names through the entry point group `fedorbit.<section>`.
+    """
+    if names_file(name):
+        return _only_subclass(_import_file(section, Path(name)), section, name, base)
+    if name in built_in:
+        found = pkgutil.resolve_name(built_in[name])
+    else:
+        installed = entry_points(group=f"fedorbit.{section}")
+        if name not in installed.names:
+            hint = suggest(name, [*built_in, *installed.names])
+            raise InputError(f"{section}.name: {name!r} is no known name or .py file; {hint}")
+        found = installed[name].load()
+    if not (isinstance(found, type) and issubclass(found, base)):
+        raise InputError(f"{section}.name: {name!r} is not a subclass of {base.__name__}")
+    return found
+
+
+def _import_file(section: str, path: Path) -> ModuleType:
+    try:
+        source = path.read_bytes()
+    except OSError as error:
+        raise InputError(f"{section}.name: cannot read {path}: {error.strerror}") from error
+    # Named by content, so that a file edited between two runs in one notebook is read again.
+    module_name = f"fedorbit_plugin_{hashlib.sha256(source).hexdigest()[:16]}"
+    with _IMPORT_LOCK:
+        if module_name not in sys.modules:
+            module = sys.modules[module_name] = ModuleType(module_name)
+            module.__file__ = str(path)
+            try:
+                exec(compile(importlib.util.decode_source(source), path, "exec"), vars(module))
+            except Exception as error:
+                del sys.modules[module_name]
+                raise InputError(f"{section}.name: {describe_failure(error, path)}") from error
+        return sys.modules[module_name]
+
+
+def describe_failure(error: Exception, path: Path | str) -> str:
+    """An error raised by a user's file, with the line of that file that it came from."""
+    frames = traceback.extract_tb(error.__traceback__)
+    lines = [frame.lineno for frame in frames if Path(frame.filename).name == Path(path).name]
+    place = f"{path}, line {lines[-1]}" if lines else str(path)
+    return f"{place}: {type(error).__name__}: {error}"
+
+
+def _only_subclass(module: ModuleType, section: str, name: str, base: type[Plugin]) -> type[Plugin]:
+    own = {
+        value
+        for value in vars(module).values()
+        if isinstance(value, type) and issubclass(value, base)
+        if value.__module__ == module.__name__
+    }
+    leaves = [kind for kind in own if not any(kind in other.__mro__[1:] for other in own)]
+    if len(leaves) != 1:
+        raise InputError(
+            f"{section}.name: {name} must define one subclass of"
+            f" {base.__module__}.{base.__name__}, and it defines {len(leaves)}"
+        )
+    return leaves[0]

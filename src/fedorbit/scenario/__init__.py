@@ -1,0 +1,1 @@
+"""The scenario: its schema, presets and loading."""

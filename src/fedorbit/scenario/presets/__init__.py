@@ -1,0 +1,1 @@
+"""Scenarios that ship with the package, one YAML file each."""

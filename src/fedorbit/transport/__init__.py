@@ -1,0 +1,1 @@
+"""How nodes call each other: over gRPC, or within one process."""
