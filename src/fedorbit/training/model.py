@@ -1,0 +1,149 @@
+"""The base of every model, how one is built from a scenario, and its weights as arrays."""
+
+import inspect
+import threading
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any, ClassVar
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import nn
+
+from fedorbit.errors import InputError, suggest
+from fedorbit.plugins import describe_failure, find_plugin, names_file
+from fedorbit.seeding import random_stream
+from fedorbit.training.settings import ModelSettings
+
+BUILT_IN = {"lenet": "fedorbit.training.lenet:LeNet"}
+_TORCH_RANDOM_LOCK = threading.RLock()
+
+
+class Model(nn.Module):
+    """A classifier of images.
+
+    It is constructed as `Cls(image_shape=(height, width, channels), classes=C, **options)`.
+    `forward` takes standardised float32 images of shape (N, channels, height, width) and returns
+    logits of shape (N, C).
+    """
+
+    feature_layers: ClassVar[tuple[str, ...]]
+    """The names of the submodules that form the feature extractor."""
+    class_layer: ClassVar[str]
+    """The name of the submodule whose weight and bias have one row for each class."""
+    draws_random_numbers: ClassVar[bool] = True
+    """False promises that `forward` has no dropout or the like, so threads need not take turns."""
+    takes_channels_last: ClassVar[bool] = False
+    """True accepts images in channels-last memory, on which `view` fails, and saves a copy."""
+
+
+@contextmanager
+def seeded_torch(rng: np.random.Generator) -> Iterator[None]:
+    """Torch's one global generator, seeded from `rng`, for this thread alone until the end."""
+    with _TORCH_RANDOM_LOCK:
+        before = torch.default_generator.get_state()
+        torch.default_generator.manual_seed(int(rng.integers(2**63)))
+        try:
+            yield
+        finally:
+            torch.default_generator.set_state(before)
+
+
+def build_model(
+    settings: ModelSettings, image_shape: tuple[int, int, int], classes: int, seed: int
+) -> Model:
+    """The scenario's model, with initial weights that `seed` alone decides."""
+    kind = find_plugin("model", settings.name, Model, BUILT_IN)
+    try:
+        inspect.signature(kind).bind(image_shape=image_shape, classes=classes, **settings.options)
+    except TypeError as error:
+        raise InputError(
+            f"model.options: {kind.__name__} {error}; its constructor must take image_shape,"
+            " classes and exactly the keys of model.options"
+        ) from error
+    try:
+        with seeded_torch(random_stream(seed, "initial weights")):
+            model = kind(image_shape=image_shape, classes=classes, **settings.options)
+    except InputError:
+        raise
+    except Exception as error:
+        source = settings.name if names_file(settings.name) else source_file(kind)
+        raise InputError(
+            f"model.name: {describe_failure(error, source)}; mend the constructor or model.options"
+        ) from error
+    _check_parameters(model)
+    _check_layers(model, classes)
+    return model
+
+
+def source_file(kind: type[Model]) -> str:
+    """The file that defines a model, for messages."""
+    return getattr(inspect.getmodule(kind), "__file__", None) or kind.__name__
+
+
+def weights_of(model: Model) -> dict[str, NDArray[Any]]:
+    """A copy of the model's parameters and buffers."""
+    return {name: tensor.numpy().copy(order="C") for name, tensor in model.state_dict().items()}
+
+
+def load_weights(model: Model, weights: Mapping[str, NDArray[Any]]) -> None:
+    """Copy `weights` into the model's own memory."""
+    for name, tensor in model.state_dict().items():
+        if weights[name].shape != tensor.shape:
+            raise ValueError(f"{name} has shape {weights[name].shape}, not {tuple(tensor.shape)}")
+        np.copyto(tensor.numpy(), weights[name])
+
+
+def layer_roles(model: Model) -> tuple[list[str], list[str]]:
+    """The keys of the weights that are features, and of those that have a row for each class."""
+    keys = list(model.state_dict())
+    prefixes = tuple(f"{layer}." for layer in model.feature_layers)
+    rows = (f"{model.class_layer}.weight", f"{model.class_layer}.bias")
+    return [key for key in keys if key.startswith(prefixes)], [key for key in keys if key in rows]
+
+
+def _check_parameters(model: Model) -> None:
+    kind = type(model).__name__
+    for name, parameter in model.named_parameters():
+        if nn.parameter.is_lazy(parameter):
+            raise InputError(f"model.name: {kind}'s {name} is lazy; give the layer its input size")
+        if parameter.dtype != torch.float32:
+            raise InputError(f"model.name: {kind}'s {name} is {parameter.dtype}; use float32")
+    if not any(parameter.requires_grad for parameter in model.parameters()):
+        raise InputError(f"model.name: {kind} has nothing to train; leave a layer unfrozen")
+
+
+def _check_layers(model: Model, classes: int) -> None:
+    kind = type(model).__name__
+    features = getattr(model, "feature_layers", None)
+    if not (isinstance(features, tuple | list) and all(isinstance(name, str) for name in features)):
+        raise InputError(
+            f"model.name: {kind} must set feature_layers to a tuple of the names of the submodules"
+            ' that extract features, such as ("conv1", "conv2")'
+        )
+    if not isinstance(getattr(model, "class_layer", None), str):
+        raise InputError(
+            f"model.name: {kind} must set class_layer to the name of the submodule that has a row"
+            ' for each class, such as "head"'
+        )
+    known = [name for name, _ in model.named_modules(remove_duplicate=False) if name]
+    for key, names in (("feature_layers", features), ("class_layer", [model.class_layer])):
+        for name in names:
+            if name not in known:
+                raise InputError(
+                    f"model.name: {kind}.{key} names {name!r}, which is no submodule;"
+                    f" {suggest(name, known)}"
+                )
+    feature_keys, row_keys = layer_roles(model)
+    state = model.state_dict()
+    if not row_keys or any(state[key].shape[:1] != (classes,) for key in row_keys):
+        raise InputError(
+            f"model.name: {kind}.class_layer names {model.class_layer!r}, which has no weight with"
+            f" a row for each of the {classes} classes; name the last layer"
+        )
+    if set(row_keys) & set(feature_keys):
+        raise InputError(
+            f"model.name: {kind}.feature_layers includes class_layer {model.class_layer!r};"
+            " leave it out"
+        )
