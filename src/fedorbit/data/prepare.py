@@ -1,0 +1,97 @@
+"""From a scenario's `data` section to a data set in the cache, decoding it only if need be."""
+
+import hashlib
+import inspect
+import json
+import os
+from collections.abc import Callable
+from pathlib import Path
+
+from fedorbit.cache import cache_folder
+from fedorbit.data import limits
+from fedorbit.data.batches import checked_pieces
+from fedorbit.data.dataset import Dataset, open_dataset
+from fedorbit.data.files import change_stamp
+from fedorbit.data.settings import DataSettings
+from fedorbit.data.source import Contents, DataSource
+from fedorbit.data.staging import staging_folder
+from fedorbit.data.store import is_whole, store_dataset
+from fedorbit.errors import InputError
+from fedorbit.plugins import describe_failure, find_plugin
+
+BUILT_IN = {
+    "synthetic": "fedorbit.data.synthetic:Synthetic",
+    "eurosat": "fedorbit.data.published:EuroSat",
+    "resisc45": "fedorbit.data.published:Resisc45",
+    "so2sat": "fedorbit.data.so2sat:So2Sat",
+    "folder": "fedorbit.data.folder:Folder",
+}
+
+
+def prepare_dataset(settings: DataSettings, say: Callable[[str], None] = lambda _: None) -> Dataset:
+    """The data set that `settings` names, downloaded and decoded unless the cache has it.
+
+    `say` is given lines of progress, and notes such as which files were left out.
+    """
+    kind = find_plugin("data", settings.name, DataSource, BUILT_IN)  # type: ignore[type-abstract]
+    try:
+        return _prepare(kind(settings, say))
+    except InputError:
+        raise
+    except Exception as error:
+        if settings.name not in BUILT_IN:
+            failure = " ".join(describe_failure(error, inspect.getfile(kind)).split())
+            raise InputError(f"data.name: {failure}") from error
+        if isinstance(error, OSError):
+            raise InputError(f"data: {error}; check data.path, and FEDORBIT_CACHE") from error
+        raise
+
+
+def _prepare(source: DataSource) -> Dataset:
+    key = _input_key(source)
+    record = cache_folder("sources") / f"{key}.json"
+    if (found := _look_up(record)) is None:
+        with staging_folder(key, source.say) as staging:
+            found = _look_up(record) or _decode(source, record, staging)
+    digest, notes = found
+    for note in notes:
+        source.say(note)
+    return open_dataset(digest)
+
+
+def _input_key(source: DataSource) -> str:
+    """A hash of all that decides the decoded content: settings, files, and the code that reads."""
+    kind, settings = type(source), source.settings
+    chosen = [kind.__module__, kind.__qualname__, settings.image_size, settings.options]
+    key = hashlib.sha256(json.dumps([*chosen, str(settings.path)], sort_keys=True).encode())
+    for code in [Path(inspect.getfile(kind)), *sorted(Path(__file__).parent.glob("*.py"))]:
+        key.update(code.read_bytes())
+    for path in source.files():
+        key.update(os.fsencode(change_stamp(Path(path))))
+    return key.hexdigest()[:32]
+
+
+def _look_up(record: Path) -> tuple[str, list[str]] | None:
+    try:
+        found = json.loads(record.read_bytes())
+        return (found["digest"], found["notes"]) if is_whole(found["digest"]) else None
+    except (FileNotFoundError, ValueError, KeyError, TypeError):
+        return None
+
+
+def _decode(source: DataSource, record: Path, staging: Path) -> tuple[str, list[str]]:
+    contents = source.read()
+    if not isinstance(contents, Contents):
+        raise InputError(
+            f"data.name: read() of {source.settings.name} returned a {type(contents).__name__};"
+            " return Contents(class_names, batches)"
+        )
+    limits.check_counts(contents.samples or 0, len(contents.class_names))
+    amount = "the" if contents.samples is None else f"{contents.samples:,}"
+    source.say(f"{'Generating' if source.generated else 'Decoding'} {amount} images")
+    pieces = checked_pieces(contents, source.settings)
+    digest = store_dataset(pieces, contents, source.generated, staging)
+    notes = list(contents.notes)
+    (staging / record.name).write_text(json.dumps({"digest": digest, "notes": notes}))
+    (staging / record.name).replace(record)
+    return digest, notes

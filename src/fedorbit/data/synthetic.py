@@ -1,0 +1,108 @@
+"""Generated tiles that look a little like land cover, for runs with no download.
+
+A class is a pattern, drawn at a random angle, place and scale over uneven ground and under cloud
+and sensor noise. Its colour is only a hint, so a model has to learn shapes and textures.
+"""
+
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import Field
+
+from fedorbit.data.limits import MAX_SAMPLES
+from fedorbit.data.source import Batch, Contents, DataSource
+from fedorbit.errors import InputError
+from fedorbit.seeding import random_stream
+from fedorbit.settings import Settings
+
+Grid = NDArray[np.float32]
+_TILE_SIZE_PX = 32
+_PIXELS_PER_BATCH = 1 << 17
+
+# Positive inside the feature. `u` and `v` span about -1 to 1; `rough` is fine-grained noise.
+_PATTERNS: dict[str, Callable[[Grid, Grid, Grid], NDArray[Any]]] = {
+    "Coast": lambda u, v, rough: 4 * u + 0.6 * np.sin(4 * v),
+    "Fields": lambda u, v, rough: 1.5 * np.sin(6 * u),
+    "Forest": lambda u, v, rough: 1.2 * rough,
+    "Highway": lambda u, v, rough: 1.4 - 12 * np.abs(u),
+    "Industry": lambda u, v, rough: 3 * np.sin(4.5 * u) * np.sin(4.5 * v),
+    "Lake": lambda u, v, rough: 3 - 6 * np.sqrt(u * u + v * v) + 0.3 * rough,
+    "Meadow": lambda u, v, rough: 0.15 * rough,
+    "River": lambda u, v, rough: 1.8 - 7 * np.abs(u + 0.25 * np.sin(3.5 * v)),
+    "Town": lambda u, v, rough: 2 * np.maximum(np.cos(11 * u), np.cos(11 * v)) - 1.2,
+    "Vineyard": lambda u, v, rough: 1.2 * np.sin(15 * u),
+}
+
+
+class Synthetic(DataSource):
+    class Options(Settings):
+        samples: int = Field(10_000, ge=10, le=MAX_SAMPLES)
+        """How many tiles, shared evenly among the classes."""
+        classes: int = Field(10, ge=2, le=100)
+        """Past ten, the patterns repeat in other colours."""
+
+    generated = True
+
+    def files(self) -> list[Any]:
+        if self.settings.path is not None:
+            raise InputError(
+                "data.path: synthetic reads no files; set data.name to folder, eurosat, resisc45"
+                " or so2sat, or set data.path to null"
+            )
+        return []
+
+    def read(self) -> Contents:
+        names = [f"{name}{lap if lap > 1 else ''}" for lap in range(1, 11) for name in _PATTERNS]
+        return Contents(names[: self.options.classes], self._batches(), self.options.samples)
+
+    def _batches(self) -> Iterator[Batch]:
+        size_px = self.settings.image_size or _TILE_SIZE_PX
+        step = max(1, _PIXELS_PER_BATCH // size_px**2)
+        for start in range(0, self.options.samples, step):
+            rows = np.arange(start, min(start + step, self.options.samples))
+            labels = rows % self.options.classes
+            # A fixed seed: this is one data set, whichever seed the scenario has.
+            yield Batch(_draw_tiles(labels, size_px, random_stream(0, "tiles", start)), labels)
+
+
+def _draw_tiles(
+    labels: NDArray[np.int64], size_px: int, draws: np.random.Generator
+) -> NDArray[np.uint8]:
+    count = len(labels)
+
+    def each(low: float, high: float) -> Grid:
+        return draws.uniform(low, high, (count, 1, 1)).astype(np.float32)
+
+    axis = np.linspace(-1, 1, size_px, dtype=np.float32)
+    x, y = axis + each(-0.3, 0.3), axis[:, None] + each(-0.3, 0.3)
+    angle, zoom = each(0, 2 * np.pi), each(0.8, 1.2)
+    cos, sin = zoom * np.cos(angle), zoom * np.sin(angle)
+    u, v = cos * x + sin * y, cos * y - sin * x
+    rough = _smooth_noise(count, size_px, 12, draws)
+    feature = np.empty_like(rough)
+    for index, pattern in enumerate(_PATTERNS.values()):
+        own = labels % len(_PATTERNS) == index
+        feature[own] = np.clip(pattern(u[own], v[own], rough[own]), -1, 1)
+    relief = each(10, 40) * feature + each(2, 8) * _smooth_noise(count, size_px, 7, draws)
+    cloud = np.clip(0.5 * _smooth_noise(count, size_px, 3, draws) + each(-1.0, -0.1), 0, 0.9)
+
+    palette = random_stream(0, "tile colours").normal(0, 1, (100, 2, 3))[labels]
+    ground = (95, 110, 85) + 9 * palette[:, 0] + draws.normal(0, 11, (count, 3))
+    tint = 1 + 0.3 * palette[:, 1] + draws.normal(0, 0.25, (count, 3))
+    ground_rgb, tint_rgb = (rgb.T.astype(np.float32)[..., None, None] for rgb in (ground, tint))
+    bands = ground_rgb + each(-15, 15) + tint_rgb * relief
+    bands += cloud * (215 - bands) + each(8, 30) * (draws.random(bands.shape, np.float32) - 0.5)
+    return np.moveaxis(np.clip(bands, 0, 255).astype(np.uint8), 0, 3)
+
+
+def _smooth_noise(count: int, size_px: int, knots: int, draws: np.random.Generator) -> Grid:
+    """Normal noise on a grid of `knots` squared, interpolated to each pixel."""
+    places = np.linspace(0, knots - 1, size_px)
+    below = np.minimum(places.astype(int), knots - 2)
+    weight = (places - below).astype(np.float32)[:, None]
+    noise = draws.standard_normal((count, knots, knots), np.float32)
+    for _ in range(2):
+        noise = (noise[:, below] * (1 - weight) + noise[:, below + 1] * weight).swapaxes(1, 2)
+    return np.ascontiguousarray(noise)
