@@ -1,7 +1,6 @@
 """Stochastic gradient descent on one replica of a model."""
 
 from collections.abc import Mapping
-from contextlib import nullcontext
 from typing import Any
 
 import numpy as np
@@ -10,7 +9,9 @@ from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn.functional import cross_entropy
 
-from fedorbit.training.model import Model, load_weights, seeded_torch, weights_of
+from fedorbit.kernels.memory import keep_freed_memory
+from fedorbit.kernels.sgd import update
+from fedorbit.training.model import Model, load_weights, logits_of, weights_of
 from fedorbit.training.settings import TrainingSettings
 
 
@@ -18,8 +19,10 @@ class Descent:
     """SGD on a model whose trainable parameters it turns into views of one flat `vector`."""
 
     def __init__(self, model: Model, settings: TrainingSettings) -> None:
+        keep_freed_memory()
         self._model = model
         self._settings = settings
+        model.train()
         self._parameters = {
             name: parameter
             for name, parameter in model.named_parameters()
@@ -37,7 +40,6 @@ class Descent:
     ) -> None:
         """Start from `weights` with no momentum. `rng` seeds the model's own draws."""
         load_weights(self._model, weights)
-        self._model.train()
         self._velocity.zero_()
         self._learning_rate = learning_rate
         self._rng = rng
@@ -45,7 +47,10 @@ class Descent:
     def flatten(self, weights: Mapping[str, NDArray[Any]]) -> Tensor:
         """Other weights as a new vector, in the order of `vector`."""
         parts = [weights[name].ravel() for name in self._parameters]
-        return torch.from_numpy(np.concatenate(parts, dtype=np.float32))
+        # Torch's memory is aligned, and the order of its sums can depend on alignment.
+        vector = torch.empty(sum(part.size for part in parts), dtype=torch.float32)
+        np.concatenate(parts, out=vector.numpy())
+        return vector
 
     def gradient(self, batch: tuple[Tensor, Tensor], at: Tensor | None = None) -> Tensor:
         """The gradient of the mean cross-entropy at `vector`, or `at`; valid until the next one."""
@@ -59,25 +64,25 @@ class Descent:
 
     def step(self, gradient: Tensor, anchor: Tensor | None = None, pull: float = 0.0) -> None:
         """Add `pull * (vector - anchor)`, clip the norm, then update as `torch.optim.SGD` does."""
-        settings = self._settings
-        if anchor is not None and pull:
-            gradient = gradient + pull * (self.vector - anchor)
-        if settings.clip_norm is not None:
-            gradient = gradient * (settings.clip_norm / (gradient.norm() + 1e-6)).clamp(max=1)
-        self._velocity.mul_(settings.momentum).add_(gradient)
-        self._velocity.add_(self.vector, alpha=settings.weight_decay)
-        self.vector.add_(self._velocity, alpha=-self._learning_rate)
+        slopes = gradient.numpy()
+        update(
+            self.vector.numpy(),
+            self._velocity.numpy(),
+            slopes,
+            slopes if anchor is None else anchor.numpy(),
+            pull=0.0 if anchor is None else pull,
+            clip_norm=self._settings.clip_norm,
+            weight_decay=self._settings.weight_decay,
+            momentum=self._settings.momentum,
+            learning_rate=self._learning_rate,
+        )
 
     def weights(self) -> dict[str, NDArray[Any]]:
         """A copy of the model's parameters and buffers."""
         return weights_of(self._model)
 
     def _backpropagate(self, images: Tensor, labels: Tensor) -> Tensor:
-        model = self._model
-        if not model.takes_channels_last:
-            images = images.clone(memory_format=torch.contiguous_format)
-        with seeded_torch(self._rng) if model.draws_random_numbers else nullcontext():
-            loss = cross_entropy(model(images), labels)
+        loss = cross_entropy(logits_of(self._model, images, self._rng), labels)
         parts = torch.autograd.grad(loss, list(self._parameters.values()), materialize_grads=True)
         return torch.cat([part.flatten() for part in parts], out=self._gradient)
 

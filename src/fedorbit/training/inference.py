@@ -5,33 +5,82 @@ import torch
 from numpy.typing import NDArray
 
 from fedorbit.data.samples import Samples
+from fedorbit.errors import InputError
+from fedorbit.kernels.memory import keep_freed_memory
+from fedorbit.seeding import random_stream
 from fedorbit.training.batches import load_batch
 from fedorbit.training.descent import Descent
-from fedorbit.training.model import Model
+from fedorbit.training.model import (
+    Model,
+    describe_model_failure,
+    layer_roles,
+    load_weights,
+    logits_of,
+    weights_of,
+)
 from fedorbit.training.settings import TrainingSettings
 
-BATCH_SIZE = 64
+_BATCH_SIZE = 64
+_WARM_UP_SAMPLES = 2
 
 
 def predict(model: Model, samples: Samples) -> NDArray[np.float32]:
     """The logits of every sample, as (samples, classes)."""
+    keep_freed_memory()
+    _, class_rows = layer_roles(model)
+    classes = len(model.state_dict()[class_rows[0]])
+    logits = np.empty((len(samples), classes), np.float32)
+    rng = random_stream(0, "inference")
+    was_training = model.training
     model.eval()
-    logits = []
-    with torch.no_grad():
-        for start in range(0, len(samples), BATCH_SIZE):
-            images, _ = load_batch(samples, np.arange(start, min(start + BATCH_SIZE, len(samples))))
-            logits.append(model(images.contiguous()).numpy())
-    return np.concatenate(logits)
+    try:
+        for start in range(0, len(samples), _BATCH_SIZE):
+            picks = np.arange(start, min(start + _BATCH_SIZE, len(samples)))
+            with torch.no_grad():
+                batch_logits = logits_of(model, load_batch(samples, picks)[0], rng)
+            _check_logits(model, batch_logits, (len(picks), classes))
+            logits[picks] = batch_logits.numpy()
+    finally:
+        model.train(was_training)
+    return logits
 
 
 def warm_up(model: Model, samples: Samples, settings: TrainingSettings) -> None:
-    """Take one throwaway step, and leave the model as it was."""
-    import copy
+    """Load every kernel that the model needs, and find out now if it cannot be trained.
 
-    descent = Descent(copy.deepcopy(model), settings)
-    descent.step(descent.gradient(load_batch(samples, np.arange(min(2, len(samples))))))
+    This starts no thread, so the process may fork afterwards. The weights end as they began.
+    """
+    # A blank image stands in where a node has no samples: it needs the same kernels.
+    shape = (_WARM_UP_SAMPLES, *samples.images.shape[1:])
+    images = np.zeros(shape, samples.images.dtype)
+    images[: len(samples)] = samples.images[samples.rows[:_WARM_UP_SAMPLES]]
+    picks = np.arange(_WARM_UP_SAMPLES)
+    few = Samples(images, picks, np.zeros_like(picks), samples.channel_mean, samples.channel_std)
+    before = weights_of(model)
+    try:
+        predict(model, few)
+        descent = Descent(model, settings)
+        descent.step(descent.gradient(load_batch(few, picks)))
+    except InputError:
+        raise
+    except Exception as error:
+        raise InputError(
+            f"model.name: {describe_model_failure(error, type(model))}; its forward must take"
+            f" images of shape (N, {shape[3]}, {shape[1]}, {shape[2]}) and be differentiable"
+        ) from error
+    finally:
+        load_weights(model, before)
 
 
 def use_one_thread() -> None:
-    """Make torch compute on the calling thread alone, so that sums run in one order."""
+    """Make torch compute on the calling thread alone, so that its sums run in one order."""
     torch.set_num_threads(1)
+
+
+def _check_logits(model: Model, logits: object, expected: tuple[int, int]) -> None:
+    found = tuple(logits.shape) if isinstance(logits, torch.Tensor) else type(logits).__name__
+    if found != expected:
+        raise InputError(
+            f"model.name: {type(model).__name__}.forward returned {found} for {expected[0]} images;"
+            f" return logits of shape {expected}"
+        )

@@ -1,9 +1,10 @@
 """The paper's model."""
 
 from torch import Tensor, nn
-from torch.nn.functional import max_pool2d
 
 from fedorbit.errors import InputError
+from fedorbit.kernels.chain import run_chain
+from fedorbit.kernels.layers import conv_relu_pool, linear, linear_relu
 from fedorbit.training.model import Model
 
 KERNEL_SIDE = 5
@@ -11,7 +12,7 @@ SMALLEST_IMAGE_SIDE = 16
 
 
 class LeNet(Model):
-    """LeNet-5, unpadded, with ReLU and max-pooling."""
+    """LeNet-5, unpadded, with ReLU and max-pooling. Its submodules only hold the weights."""
 
     feature_layers = ("conv1", "conv2", "fc1")
     class_layer = "fc3"
@@ -33,11 +34,14 @@ class LeNet(Model):
         self.fc3 = nn.Linear(84, classes)
 
     def forward(self, images: Tensor) -> Tensor:
-        maps = max_pool2d(self.conv1(images).relu(), 2)
-        maps = max_pool2d(self.conv2(maps).relu(), 2)
-        hidden = self.fc2(self.fc1(maps.flatten(1)).relu()).relu()
-        logits: Tensor = self.fc3(hidden)
-        return logits
+        return run_chain(
+            images,
+            (conv_relu_pool, self.conv1.weight, self.conv1.bias),
+            (conv_relu_pool, self.conv2.weight, self.conv2.bias),
+            (linear_relu, self.fc1.weight, self.fc1.bias),
+            (linear_relu, self.fc2.weight, self.fc2.bias),
+            (linear, self.fc3.weight, self.fc3.bias),
+        )
 
 
 def _feature_side(image_side: int) -> int:

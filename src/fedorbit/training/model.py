@@ -3,16 +3,16 @@
 import inspect
 import threading
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from typing import Any, ClassVar
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from torch import nn
+from torch import Tensor, nn
 
 from fedorbit.errors import InputError, suggest
-from fedorbit.plugins import describe_failure, find_plugin, names_file
+from fedorbit.plugins import describe_failure, find_plugin
 from fedorbit.seeding import random_stream
 from fedorbit.training.settings import ModelSettings
 
@@ -39,7 +39,7 @@ class Model(nn.Module):
 
 
 @contextmanager
-def seeded_torch(rng: np.random.Generator) -> Iterator[None]:
+def _seeded_torch(rng: np.random.Generator) -> Iterator[None]:
     """Torch's one global generator, seeded from `rng`, for this thread alone until the end."""
     with _TORCH_RANDOM_LOCK:
         before = torch.default_generator.get_state()
@@ -63,23 +63,32 @@ def build_model(
             " classes and exactly the keys of model.options"
         ) from error
     try:
-        with seeded_torch(random_stream(seed, "initial weights")):
+        with _seeded_torch(random_stream(seed, "initial weights")):
             model = kind(image_shape=image_shape, classes=classes, **settings.options)
     except InputError:
         raise
     except Exception as error:
-        source = settings.name if names_file(settings.name) else source_file(kind)
         raise InputError(
-            f"model.name: {describe_failure(error, source)}; mend the constructor or model.options"
+            f"model.name: {describe_model_failure(error, kind)};"
+            " mend the constructor or model.options"
         ) from error
     _check_parameters(model)
     _check_layers(model, classes)
     return model
 
 
-def source_file(kind: type[Model]) -> str:
-    """The file that defines a model, for messages."""
-    return getattr(inspect.getmodule(kind), "__file__", None) or kind.__name__
+def describe_model_failure(error: Exception, kind: type[Model]) -> str:
+    """An error raised by a model, with the line of the model's file that it came from."""
+    return describe_failure(error, getattr(inspect.getmodule(kind), "__file__", kind.__name__))
+
+
+def logits_of(model: Model, images: Tensor, rng: np.random.Generator) -> Tensor:
+    """The forward pass on a loaded batch, with any random draws decided by `rng`."""
+    if not model.takes_channels_last:
+        images = images.clone(memory_format=torch.contiguous_format)
+    with _seeded_torch(rng) if model.draws_random_numbers else nullcontext():
+        logits: Tensor = model(images)
+    return logits
 
 
 def weights_of(model: Model) -> dict[str, NDArray[Any]]:

@@ -1,0 +1,65 @@
+"""A chain of fused layers as one operator of `torch.autograd`."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.autograd.function import once_differentiable
+
+from fedorbit.kernels.layers import Layer
+from fedorbit.kernels.memory import Floats
+
+
+def run_chain(inputs: Tensor, *layers: tuple[Layer, Tensor, Tensor]) -> Tensor:
+    """Pass (N, C, H, W) or (N, features) through layers, each given with its weight and bias.
+
+    The result can be differentiated once. Images in channels-last memory are not copied.
+    """
+    parameters = [parameter for _, *pair in layers for parameter in pair]
+    if any(tensor.dtype != torch.float32 for tensor in (inputs, *parameters)):
+        raise ValueError("fused layers take float32 alone")
+    kinds = [kind for kind, _, _ in layers]
+    outputs: Tensor = _Chain.apply(kinds, inputs, *parameters)  # type: ignore[no-untyped-call]
+    return outputs
+
+
+class _Chain(torch.autograd.Function):
+    # One node for all the layers: autograd's cost for a node rivals a small layer's arithmetic.
+
+    @staticmethod
+    @np.errstate(all="ignore")
+    def forward(
+        context: Any, kinds: Sequence[Layer], inputs: Tensor, *parameters: Tensor
+    ) -> Tensor:
+        context.save_for_backward(inputs, *parameters)
+        context.backwards = []
+        arrays = [np.ascontiguousarray(parameter.numpy()) for parameter in parameters]
+        values = _channels_last(inputs)
+        for kind, weight, bias in zip(kinds, arrays[::2], arrays[1::2], strict=True):
+            values, backward = kind(values, weight, bias)
+            context.backwards.append(backward)
+        return _channels_first(values)
+
+    @staticmethod
+    @once_differentiable
+    @np.errstate(all="ignore")
+    def backward(context: Any, upstream: Tensor) -> tuple[Tensor | None, ...]:
+        # Reading these makes torch check that none has been changed in place since `forward`.
+        _ = context.saved_tensors
+        gradients: list[Tensor] = []
+        values = _channels_last(upstream)
+        for depth, backward in reversed(list(enumerate(context.backwards))):
+            values, *of_parameters = backward(values, depth > 0 or context.needs_input_grad[1])
+            gradients[:0] = map(torch.from_numpy, of_parameters)
+        return None, None if values is None else _channels_first(values), *gradients
+
+
+def _channels_last(tensor: Tensor) -> Floats:
+    array = tensor.numpy()
+    return np.ascontiguousarray(array.transpose(0, 2, 3, 1) if array.ndim == 4 else array)
+
+
+def _channels_first(array: Floats) -> Tensor:
+    return torch.from_numpy(array.transpose(0, 3, 1, 2) if array.ndim == 4 else array)

@@ -1,0 +1,60 @@
+"""Layers on arrays. Each gives its outputs, and the function that takes their gradient back."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from fedorbit.kernels.blocks import transpose
+from fedorbit.kernels.conv_backward import image_gradient, parameter_gradients
+from fedorbit.kernels.conv_forward import convolve_and_pool
+from fedorbit.kernels.matmul import matmul
+from fedorbit.kernels.memory import Floats
+
+Gradients = tuple[Floats | None, Floats, Floats]
+"""Of the inputs, if they are wanted; of the weight; and of the bias."""
+Backward = Callable[[Floats, bool], Gradients]
+Layer = Callable[[Floats, Floats, Floats], tuple[Floats, Backward]]
+
+
+def conv_relu_pool(images: Floats, weight: Floats, bias: Floats) -> tuple[Floats, Backward]:
+    """An unpadded convolution of stride 1, ReLU, and 2 × 2 max-pooling, on (N, H, W, C)."""
+    fits = images.ndim == weight.ndim == 4 and images.shape[3] == weight.shape[1]
+    if not (fits and images.shape[1] > weight.shape[2] and images.shape[2] > weight.shape[3]):
+        raise ValueError(f"cannot convolve and pool channels-last {images.shape} by {weight.shape}")
+    if bias.shape != weight.shape[:1]:
+        raise ValueError(f"a bias of {bias.shape} does not fit a weight of {weight.shape}")
+    pooled, winners = convolve_and_pool(images, weight, bias)
+
+    def backward(upstream: Floats, of_images: bool) -> Gradients:
+        downstream = image_gradient(images, weight, winners, upstream) if of_images else None
+        return downstream, *parameter_gradients(images, weight, winners, upstream)
+
+    return pooled, backward
+
+
+def linear(inputs: Floats, weight: Floats, bias: Floats) -> tuple[Floats, Backward]:
+    """A dense layer on (N, features), or on (N, H, W, C) flattened in torch's (C, H, W) order."""
+    count, channels = len(inputs), inputs.shape[-1]
+    rows = transpose(inputs.reshape(count, -1, channels)) if inputs.ndim > 2 else inputs
+    rows = rows.reshape(count, -1)
+    if weight.shape[1:] != rows.shape[1:]:
+        raise ValueError(f"a weight of {weight.shape} does not fit inputs of {rows.shape}")
+    outputs = np.add(matmul(weight, transpose(rows[None])[0]).T, bias, order="C")
+
+    def backward(upstream: Floats, of_inputs: bool) -> Gradients:
+        downstream = matmul(upstream, weight) if of_inputs else None
+        if downstream is not None and inputs.ndim > 2:
+            downstream = transpose(downstream.reshape(count, channels, -1)).reshape(inputs.shape)
+        return downstream, matmul(upstream.T, rows), upstream.sum(axis=0)
+
+    return outputs, backward
+
+
+def linear_relu(inputs: Floats, weight: Floats, bias: Floats) -> tuple[Floats, Backward]:
+    """`linear`, then ReLU."""
+    outputs, linear_backward = linear(inputs, weight, bias)
+
+    def backward(upstream: Floats, of_inputs: bool) -> Gradients:
+        return linear_backward(np.where(outputs <= 0, np.float32(0), upstream), of_inputs)
+
+    return np.maximum(outputs, np.float32(0)), backward
