@@ -15,7 +15,9 @@ from fedorbit.data.files import files_under, is_stray
 from fedorbit.data.limits import MAX_IMAGE_FILE_BYTES
 from fedorbit.errors import InputError
 
-IMAGE_SUFFIXES = (".jpg", ".jpeg", ".png", ".tif", ".tiff", ".bmp", ".webp")
+_DECODED_SUFFIXES = (".jpg", ".jpeg", ".jfif", ".png", ".tif", ".tiff", ".bmp", ".webp", ".gif")
+# Counted as images too, so that they are refused by name and not silently left out.
+_OTHER_SUFFIXES = (".jp2", ".ppm", ".pgm", ".heic", ".avif")
 # zipfile raises RuntimeError for a password or an unknown method; tarfile, KeyError for a bad link.
 _READ_ERRORS = (
     OSError,
@@ -50,7 +52,7 @@ class ImageFile:
 
 
 def is_image_name(name: str) -> bool:
-    return name.lower().endswith(IMAGE_SUFFIXES)
+    return name.lower().endswith(_DECODED_SUFFIXES + _OTHER_SUFFIXES)
 
 
 def files_behind(path: Path) -> list[Path]:
@@ -63,12 +65,12 @@ def image_files(path: Path) -> Iterator[list[ImageFile]]:
     """The images under `path`, in the order that is fastest to read, strays left out."""
     if path.is_dir():
         depth = len(path.parts)
-        files = files_behind(path)
-        yield _listed(path, ((f.parts[depth:], f.stat().st_size, f.read_bytes) for f in files))
+        found = files_behind(path)
+        yield _listed(path, ((f.parts[depth:], f.stat().st_size, f.read_bytes) for f in found))
         return
     try:
-        is_zip = zipfile.is_zipfile(path)
-        archive = zipfile.ZipFile(path) if is_zip else tarfile.open(path)  # noqa: SIM115
+        is_tar = tarfile.is_tarfile(path)
+        archive = tarfile.open(path) if is_tar else zipfile.ZipFile(path)  # noqa: SIM115
     except _READ_ERRORS as error:
         raise _unreadable(path, error) from error
     with archive:

@@ -83,7 +83,8 @@ def _naming_broken(file: ImageFile) -> Iterator[None]:
     try:
         yield
     except Exception as error:  # Decoders raise nearly every kind on damaged input.
-        reason = "not a known image format" if isinstance(error, UnidentifiedImageError) else error
+        is_unknown = isinstance(error, UnidentifiedImageError)
+        reason = "not a JPEG, PNG, TIFF, BMP, WebP or GIF image" if is_unknown else error
         mend = "pip install imagecodecs" if "imagecodecs" in str(error) else "replace or remove it"
         raise InputError(f"data.path: cannot decode {file} ({reason}); {mend}") from error
 

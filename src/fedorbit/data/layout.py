@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from fedorbit.data.archives import IMAGE_SUFFIXES, ImageFile
+from fedorbit.data.archives import ImageFile
 from fedorbit.errors import InputError
 
 _SPLITS = {
@@ -41,8 +41,8 @@ def read_layout(container: Path, files: list[ImageFile]) -> Layout:
     """Make sense of `[top/...][train|test|val/]class/[...]image`."""
     if not files:
         raise InputError(
-            f"data.path: {container} holds no images ({', '.join(IMAGE_SUFFIXES)}); give a folder"
-            " or archive with a folder of images for each class"
+            f"data.path: {container} holds no images; give a folder or archive with a folder of"
+            " JPEG, PNG or TIFF files for each class"
         )
     folders = _descend([_Placed(file, file.parts) for file in files])
     splits = _by_split(folders)
@@ -65,6 +65,12 @@ def read_layout(container: Path, files: list[ImageFile]) -> Layout:
         raise InputError(
             f"data.path: {unknown[0].file} is of the class {unknown[0].below[0]!r}, which has no"
             " training images; give the test folders the same names as the training ones"
+        )
+    if nested := [placed.below for placed in train if len(placed.below) > 2]:
+        class_name, subfolder, *_ = min(nested)
+        notes.append(
+            f"The {len(train_classes):,} classes are the folders such as {class_name}; those below,"
+            f" such as {class_name}/{subfolder}, are neither classes nor a split"
         )
     class_names = sorted(train_classes)
     label_of = {name: label for label, name in enumerate(class_names)}

@@ -103,8 +103,8 @@ def _apportion(
     cumulative = shares.cumsum(axis=1)
     exact = cumulative / cumulative[:, -1:] * totals[:, None]
     # A random offset: rounding to the nearest would starve the first and last of many owners.
-    cuts = np.floor(exact + draws.random((len(totals), 1))).astype(np.int64)
-    return np.diff(np.minimum(cuts, totals[:, None]), axis=1, prepend=0)
+    cuts = np.floor(exact + draws.random((len(totals), 1)))
+    return np.diff(np.minimum(cuts, totals[:, None]), axis=1, prepend=0).astype(np.int64)
 
 
 def _deal(

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from PIL import Image, ImageFile, ImageMode
 
 # Told by content, not by extension. Some of Pillow's other formats run outside programs.
-_FORMATS = ("JPEG", "PNG", "TIFF", "BMP", "WEBP")
+_FORMATS = ("JPEG", "PNG", "TIFF", "BMP", "WEBP", "GIF")
 _TIFF_SIGNATURES = (b"II", b"MM")
 _MAX_DECODED_BYTES = 2 << 30
 
@@ -92,9 +92,10 @@ def _open_scientific_tiff(data: bytes) -> tuple[Form, Callable[[], NDArray[Any]]
     if dtype.kind in "bu" and dtype.itemsize == 1 and not has_extra_bands:
         return None
     if page.compression not in tifffile.TIFF.DECOMPRESSORS or page.predictor > 2:
-        # Pillow brings LZW with it, and reads these forms without loss.
-        is_colour = (series.axes, channels, dtype, has_extra_bands) == ("YXS", 3, np.uint16, False)
-        if series.axes == "YX" or is_colour:
+        # Pillow brings LZW with it, and reads these forms without loss if little-endian.
+        is_grey = series.axes == "YX" and dtype in (np.uint16, np.int16, np.float32)
+        is_colour = series.axes == "YXS" and dtype == np.uint16 and not has_extra_bands
+        if (is_grey or (is_colour and channels == 3)) and data.startswith(b"II"):
             return None
     if series.nbytes > _MAX_DECODED_BYTES:
         raise ValueError("over 2 GiB when decoded")

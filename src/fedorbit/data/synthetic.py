@@ -5,6 +5,7 @@ and sensor noise. Its colour is only a hint, so a model has to learn shapes and 
 """
 
 from collections.abc import Callable, Iterator
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -21,16 +22,17 @@ Grid = NDArray[np.float32]
 _TILE_SIZE_PX = 32
 _PIXELS_PER_BATCH = 1 << 17
 
-# Positive inside the feature. `u` and `v` span about -1 to 1; `rough` is fine-grained noise.
+# From -1 or less (dark) to 1 or more (bright). `u` and `v` span about -1 to 1 across
+# the tile, and `rough` is fine-grained noise.
 _PATTERNS: dict[str, Callable[[Grid, Grid, Grid], NDArray[Any]]] = {
     "Coast": lambda u, v, rough: 4 * u + 0.6 * np.sin(4 * v),
     "Fields": lambda u, v, rough: 1.5 * np.sin(6 * u),
     "Forest": lambda u, v, rough: 1.2 * rough,
     "Highway": lambda u, v, rough: 1.4 - 12 * np.abs(u),
     "Industry": lambda u, v, rough: 3 * np.sin(4.5 * u) * np.sin(4.5 * v),
-    "Lake": lambda u, v, rough: 3 - 6 * np.sqrt(u * u + v * v) + 0.3 * rough,
+    "Lake": lambda u, v, rough: 6 * np.sqrt(u * u + v * v) - 3 + 0.3 * rough,
     "Meadow": lambda u, v, rough: 0.15 * rough,
-    "River": lambda u, v, rough: 1.8 - 7 * np.abs(u + 0.25 * np.sin(3.5 * v)),
+    "River": lambda u, v, rough: 7 * np.abs(u + 0.25 * np.sin(3.5 * v)) - 1.8,
     "Town": lambda u, v, rough: 2 * np.maximum(np.cos(11 * u), np.cos(11 * v)) - 1.2,
     "Vineyard": lambda u, v, rough: 1.2 * np.sin(15 * u),
 }
@@ -45,7 +47,7 @@ class Synthetic(DataSource):
 
     generated = True
 
-    def files(self) -> list[Any]:
+    def files(self) -> list[Path]:
         if self.settings.path is not None:
             raise InputError(
                 "data.path: synthetic reads no files; set data.name to folder, eurosat, resisc45"
@@ -77,7 +79,7 @@ def _draw_tiles(
 
     axis = np.linspace(-1, 1, size_px, dtype=np.float32)
     x, y = axis + each(-0.3, 0.3), axis[:, None] + each(-0.3, 0.3)
-    angle, zoom = each(0, 2 * np.pi), each(0.8, 1.2)
+    angle, zoom = each(0, 2 * np.pi), each(0.7, 1.3)
     cos, sin = zoom * np.cos(angle), zoom * np.sin(angle)
     u, v = cos * x + sin * y, cos * y - sin * x
     rough = _smooth_noise(count, size_px, 12, draws)
@@ -85,15 +87,15 @@ def _draw_tiles(
     for index, pattern in enumerate(_PATTERNS.values()):
         own = labels % len(_PATTERNS) == index
         feature[own] = np.clip(pattern(u[own], v[own], rough[own]), -1, 1)
-    relief = each(10, 40) * feature + each(2, 8) * _smooth_noise(count, size_px, 7, draws)
-    cloud = np.clip(0.5 * _smooth_noise(count, size_px, 3, draws) + each(-1.0, -0.1), 0, 0.9)
+    relief = each(4, 32) * feature + each(3, 12) * _smooth_noise(count, size_px, 7, draws)
+    cloud = np.clip(0.5 * _smooth_noise(count, size_px, 3, draws) + each(-1.0, 0.0), 0, 0.9)
 
     palette = random_stream(0, "tile colours").normal(0, 1, (100, 2, 3))[labels]
-    ground = (95, 110, 85) + 9 * palette[:, 0] + draws.normal(0, 11, (count, 3))
-    tint = 1 + 0.3 * palette[:, 1] + draws.normal(0, 0.25, (count, 3))
+    ground = (95, 110, 85) + 7 * palette[:, 0] + draws.normal(0, 11, (count, 3))
+    tint = 1 + 0.2 * palette[:, 1] + draws.normal(0, 0.25, (count, 3))
     ground_rgb, tint_rgb = (rgb.T.astype(np.float32)[..., None, None] for rgb in (ground, tint))
     bands = ground_rgb + each(-15, 15) + tint_rgb * relief
-    bands += cloud * (215 - bands) + each(8, 30) * (draws.random(bands.shape, np.float32) - 0.5)
+    bands += cloud * (215 - bands) + each(10, 40) * (draws.random(bands.shape, np.float32) - 0.5)
     return np.moveaxis(np.clip(bands, 0, 255).astype(np.uint8), 0, 3)
 
 
