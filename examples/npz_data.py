@@ -6,11 +6,10 @@ fedorbit run --set data.name=examples/npz_data.py --set data.path=tiles.npz
 import numpy as np
 
 from fedorbit.data.source import Batch, Contents, DataSource
-from fedorbit.settings import Settings
 
 
 class NpzData(DataSource):
-    class Options(Settings):
+    class Settings(DataSource.Settings):
         images_key: str = "images"
         labels_key: str = "labels"
 

@@ -2,7 +2,6 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-
 from data.official_formats import write_files
 
 EXAMPLE = Path(__file__).parents[2] / "examples/npz_data.py"
@@ -36,7 +35,7 @@ def test_the_example(prepare, refusal, tmp_path):
         4,
         7,
     )
-    assert "npz_data.py, line 19: KeyError" in refusal(EXAMPLE, path)
+    assert "npz_data.py, line 18: KeyError" in refusal(EXAMPLE, path)
     assert "did you mean labels_key?" in refusal(EXAMPLE, path, options={"label_key": "y"})
 
 

@@ -104,7 +104,7 @@ def _apportion(
     exact = cumulative / cumulative[:, -1:] * totals[:, None]
     # A random offset: rounding to the nearest would starve the first and last of many owners.
     cuts = np.floor(exact + draws.random((len(totals), 1)))
-    return np.diff(np.minimum(cuts, totals[:, None]), axis=1, prepend=0).astype(np.int64)
+    return np.asarray(np.diff(np.minimum(cuts, totals[:, None]), axis=1, prepend=0), np.int64)
 
 
 def _deal(

@@ -11,7 +11,6 @@ from numpy.typing import NDArray
 
 from fedorbit.data.source import Batch, Contents, DataSource
 from fedorbit.errors import InputError
-from fedorbit.settings import Settings
 
 # Local climate zones 1 to 10, which are the urban ones, then A to G.
 _CLASS_NAMES = (
@@ -43,7 +42,7 @@ _MEND = (
 
 
 class So2Sat(DataSource):
-    class Options(Settings):
+    class Settings(DataSource.Settings):
         classes: Literal["urban", "all"] = "urban"
         """The ten urban classes, or all 17."""
 

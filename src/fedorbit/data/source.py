@@ -13,7 +13,7 @@ from pydantic import ValidationError
 from fedorbit.data.files import files_under
 from fedorbit.data.settings import DataSettings
 from fedorbit.errors import InputError
-from fedorbit.settings import Settings
+from fedorbit.settings import Settings as SettingsBase
 
 
 @dataclass(frozen=True)
@@ -46,8 +46,8 @@ class Contents:
 class DataSource(ABC):
     """Reads one kind of data set. `read` runs once; later runs use the cache."""
 
-    class Options(Settings):
-        """The keys of `data.options`. A source that has some defines its own `Options`."""
+    class Settings(SettingsBase):
+        """The keys of `data.options`. A source that has some extends this class."""
 
     generated: ClassVar[bool] = False
     """Whether the images are made up, so that summaries can say so."""
@@ -56,12 +56,12 @@ class DataSource(ABC):
         self.settings = settings
         self.say = say
         try:
-            self.options: Any = self.Options.model_validate(settings.options)
+            self.options: Any = self.Settings.model_validate(settings.options)
         except ValidationError as error:
             first = error.errors()[0]
             key = ".".join(["data.options", *map(str, first["loc"])])
             reason = first["msg"].removeprefix("Value error, ")
-            if not self.Options.model_fields:
+            if not self.Settings.model_fields:
                 reason = f"{settings.name} takes no options; remove {', '.join(settings.options)}"
             raise InputError(f"{key}: {reason}") from error
 

@@ -16,7 +16,6 @@ from fedorbit.data.limits import MAX_SAMPLES
 from fedorbit.data.source import Batch, Contents, DataSource
 from fedorbit.errors import InputError
 from fedorbit.seeding import random_stream
-from fedorbit.settings import Settings
 
 Grid = NDArray[np.float32]
 _TILE_SIZE_PX = 32
@@ -39,7 +38,7 @@ _PATTERNS: dict[str, Callable[[Grid, Grid, Grid], NDArray[Any]]] = {
 
 
 class Synthetic(DataSource):
-    class Options(Settings):
+    class Settings(DataSource.Settings):
         samples: int = Field(10_000, ge=10, le=MAX_SAMPLES)
         """How many tiles, shared evenly among the classes."""
         classes: int = Field(10, ge=2, le=100)
