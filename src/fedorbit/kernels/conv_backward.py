@@ -1,20 +1,22 @@
-"""The gradients of `convolve_and_pool`.
+"""The gradients of `convolve_and_pool`, from the one corner that won each cell.
 
-Only one corner of each cell has a gradient, and only if ReLU let it through, so both kernels visit
-those alone. In channels-last memory, a row of the window under a corner is a few whole vectors.
+Work goes down one column of cells at a time. The pixels under it are packed into a strip of shape
+(image row, west or east, window row), so the window under any corner is a few aligned vectors. The
+images' gradient gathers in a second strip of that shape.
 """
 
 import functools
+import math
 
 import numpy as np
 from numba import types
-from numpy.typing import NDArray
 
 from fedorbit.kernels.blocks import copy_block
 from fedorbit.kernels.compiler import Kernel, compile_kernel, reads, writes
 from fedorbit.kernels.conv_forward import Winners
 from fedorbit.kernels.memory import Floats, empty, zeroed
 from fedorbit.kernels.tiles import (
+    ACCUMULATORS,
     CUT_OFF,
     LANES,
     add_product,
@@ -23,167 +25,109 @@ from fedorbit.kernels.tiles import (
     flat,
     load,
     spread,
+    store,
     zeros,
 )
 
 
-def parameter_gradients(
-    images: Floats, weight: Floats, winners: Winners, upstream: Floats
-) -> tuple[Floats, Floats]:
-    """The gradients of the weight and the bias, given that of the pooled maps."""
-    _, height, width, channels = images.shape
+def conv_gradients(
+    images: Floats, weight: Floats, winners: Winners, upstream: Floats, of_images: bool
+) -> tuple[Floats | None, Floats, Floats]:
+    """The gradients of the images, if wanted, the weight and the bias, from the pooled maps'."""
+    count, height, width, channels = images.shape
     filters, _, kernel_height, kernel_width = weight.shape
-    _, cells_down, cells_across, _ = upstream.shape
-    _, _, padded = cover(kernel_height, kernel_width * channels)
-    sums, bias_sums = zeroed(filters, kernel_height, padded), zeroed(filters)
-    image = zeroed(height * width * channels + padded)
-    slopes = empty(cells_down * cells_across)
-    starts = _window_starts(cells_down, cells_across, width, channels)
-    _parameter_kernel(*weight.shape)(
-        images,
-        winners,
-        upstream,
-        starts,
-        sums,
-        bias_sums,
-        image,
-        slopes,
-        empty(len(slopes), dtype=np.int64),
-    )
-    rows = sums[:, :, : kernel_width * channels].reshape(filters, kernel_height, -1, channels)
-    return np.ascontiguousarray(rows.transpose(0, 3, 1, 2)), bias_sums
+    span = kernel_width * channels
+    kernel, padded = _kernel(*weight.shape, of_images)
+    taps, tap_sums = zeroed(2, filters, kernel_height, padded)
+    taps[:, :, :span] = weight.transpose(0, 2, 3, 1).reshape(filters, kernel_height, span)
+    bias_sums = np.zeros(filters, np.float32)
+    result = empty(count if of_images else 0, height, width, channels)
+    # The last vector of a window's row reaches past its end, so the copies have room to spare.
+    copies = zeroed(2, -(-(height * width * channels + padded) // LANES) * LANES)
+    # `CUT_OFF`, taken for a corner, lies one row further down.
+    strips = zeroed(2, height + 1, 2, padded)
+    slopes = np.empty(math.prod(upstream.shape[1:]), np.float32)
+    kernel(images, taps, winners, upstream, result, tap_sums, bias_sums, copies, strips, slopes)
+    of_taps = tap_sums[:, :, :span].reshape(filters, kernel_height, kernel_width, channels)
+    return result if of_images else None, of_taps.transpose(0, 3, 1, 2).copy(), bias_sums
 
 
 @functools.cache
-def _window_starts(cells_down, cells_across, width, channels):
-    y, x, corner = np.ogrid[:cells_down, :cells_across, :4]
-    return (
-        (((2 * y + corner // 2) * width + 2 * x + corner % 2) * channels)
-        .astype(np.int32)
-        .reshape(-1, 4)
-    )
+def _kernel(
+    filters: int, channels: int, kernel_height: int, kernel_width: int, of_images: bool
+) -> tuple[Kernel, int]:
+    # For the images' gradient, a filter's taps stay in registers beside the sums of theirs.
+    registers = ACCUMULATORS // 2 if of_images else ACCUMULATORS
+    rows, vectors, padded = cover(kernel_height, kernel_width * channels, registers)
+    strip_row = 2 * padded
 
-
-def image_gradient(images: Floats, weight: Floats, winners: Winners, upstream: Floats) -> Floats:
-    """The gradient of the images, given that of the pooled maps."""
-    _, height, width, channels = images.shape
-    filters, _, kernel_height, kernel_width = weight.shape
-    _, _, padded = cover(kernel_height + 1, (kernel_width + 1) * channels)
-    # Each filter as its cell's patch sees it, from the west and from the east. With a row of
-    # zeros above and below, the south corners start at row 0 and the north corners at row 1.
-    stamps = zeroed(filters, 2, kernel_height + 2, padded)
-    rows = weight.transpose(0, 2, 3, 1).reshape(filters, kernel_height, -1)
-    stamps[:, 0, 1:-1, : rows.shape[2]] = rows
-    stamps[:, 1, 1:-1, channels : channels + rows.shape[2]] = rows
-    result, image = empty(*images.shape), empty(height * width * channels + padded)
-    _image_kernel(*weight.shape)(
-        stamps, winners, upstream, result, image, empty(filters), empty(filters, dtype=np.int64)
-    )
-    return result
-
-
-@functools.cache
-def _parameter_kernel(filters: int, channels: int, kernel_height: int, kernel_width: int) -> Kernel:
-    rows, vectors, padded = cover(kernel_height, kernel_width * channels)
-
-    def conv_parameter_gradients(
+    def conv_backward(
         images: Floats,
-        winners: Winners,
-        upstream: Floats,
-        window_starts,
-        sums: Floats,
-        bias_sums: Floats,
-        image: Floats,
-        slope_list: Floats,
-        start_list: NDArray[np.int64],
-    ) -> None:
-        count, height, width, _ = images.shape
-        cells = len(window_starts)
-        row_in, size_in = width * channels, height * width * channels
-        pixels, slopes, starts = flat(image), flat(slope_list), flat(start_list)
-        for sample in range(count):
-            # A padded copy, because the last vector of a window's row reads past its end.
-            copy_block(
-                (flat(images), sample * size_in, size_in),
-                (pixels, np.intp(0), size_in),
-                np.intp(1),
-                size_in,
-            )
-            for index in range(filters):
-                # List the corners that have a gradient, with no branch to mispredict.
-                live = 0
-                for cell in range(cells):
-                    at = (sample * cells + cell) * filters + index
-                    corner = flat(winners)[at]
-                    slopes[live] = flat(upstream)[at]
-                    starts[live] = flat(window_starts)[4 * cell + corner % 4]
-                    live += corner != CUT_OFF
-                for top in range(0, kernel_height, rows):
-                    for left in range(0, padded, vectors * LANES):
-                        total, slope_sum = zeros(rows, vectors), np.float32(0)
-                        for entry in range(live):
-                            at = starts[entry] + top * row_in + left
-                            window = load(pixels, at, row_in, rows, vectors)
-                            total = add_product(total, spread(slopes, entry, 0, 0, 1), window)
-                            slope_sum += slopes[entry]
-                        at = (index * kernel_height + top) * padded + left
-                        add_to(flat(sums), at, padded, total)
-                bias_sums[index] += slope_sum
-
-    arrays_in = reads(4), reads(4, types.uint8), reads(4), reads(2, types.int32)
-    arrays_out = writes(3), writes(1), writes(1), writes(1), writes(1, types.int64)
-    return compile_kernel(conv_parameter_gradients, *arrays_in, *arrays_out)
-
-
-@functools.cache
-def _image_kernel(filters: int, channels: int, kernel_height: int, kernel_width: int) -> Kernel:
-    rows, vectors, padded = cover(kernel_height + 1, (kernel_width + 1) * channels)
-    stamp_size = (kernel_height + 2) * padded
-
-    def conv_image_gradient(
-        stamps: Floats,
+        taps: Floats,
         winners: Winners,
         upstream: Floats,
         result: Floats,
-        image: Floats,
-        slope_list,
-        start_list,
+        tap_sums: Floats,
+        bias_sums: Floats,
+        copies: Floats,
+        strips: Floats,
+        live_slopes: Floats,
     ) -> None:
-        count, height, width, _ = result.shape
+        count, height, width, _ = images.shape
         _, cells_down, cells_across, _ = upstream.shape
-        row_in, size_in = width * channels, height * width * channels
-        pixels, slopes, starts = flat(image), flat(slope_list), flat(start_list)
+        row_in, row_out = width * channels, cells_across * filters
+        size_in, size_out = height * row_in, cells_down * row_out
+        image, image_sums = flat(copies[0]), flat(copies[1])
+        strip, strip_sums = flat(strips[0]), flat(strips[1])
+        corners, slopes = flat(winners), flat(live_slopes)
+        zero, one = np.intp(0), np.intp(1)
         for sample in range(count):
-            for at in range(len(image)):
-                pixels[at] = 0
-            for cell_y in range(cells_down):
-                for cell_x in range(cells_across):
-                    cell = ((sample * cells_down + cell_y) * cells_across + cell_x) * filters
-                    live = 0
-                    for index in range(filters):
-                        corner = np.intp(flat(winners)[cell + index])
-                        slopes[live] = flat(upstream)[cell + index]
-                        starts[live] = (2 * index + (corner & 1)) * stamp_size + (
-                            1 - (corner >> 1)
-                        ) * padded
-                        live += corner != CUT_OFF
-                    for top in range(0, kernel_height + 1, rows):
+            first_in, first_out = sample * size_in, sample * size_out
+            copy_block((flat(images), first_in, zero), (image, zero, zero), one, size_in)
+            for at in range(size_out):
+                slope = flat(upstream)[first_out + at]
+                slopes[at] = np.float32(0) if corners[first_out + at] == CUT_OFF else slope
+            for cell_x in range(cells_across):
+                for side in range(2):
+                    for left in range(0, padded, vectors * LANES):
+                        for y in range(height):
+                            at = y * row_in + (2 * cell_x + side) * channels + left
+                            line = load(image, at, 0, 1, vectors)
+                            store(strip, y * strip_row + side * padded + left, 0, line)
+                for index in range(filters):
+                    for top in range(0, kernel_height, rows):
                         for left in range(0, padded, vectors * LANES):
-                            patch = zeros(rows, vectors)
-                            for entry in range(live):
-                                at = starts[entry] + top * padded + left
-                                stamp = load(flat(stamps), at, padded, rows, vectors)
-                                patch = add_product(patch, spread(slopes, entry, 0, 0, 1), stamp)
-                            at = (2 * cell_y + top) * row_in + 2 * cell_x * channels + left
-                            add_to(pixels, at, row_in, patch)
-            copy_block(
-                (pixels, np.intp(0), size_in),
-                (flat(result), sample * size_in, size_in),
-                np.intp(1),
-                size_in,
-            )
+                            first_tap = (index * kernel_height + top) * padded + left
+                            own_taps = load(flat(taps), first_tap, padded, rows, vectors)
+                            total, slope_sum = zeros(rows, vectors), np.float32(0)
+                            for cell_y in range(cells_down):
+                                # A cut-off cell adds zeros, which is cheaper than a branch.
+                                cell = cell_y * row_out + cell_x * filters + index
+                                at = (2 * cell_y + top) * strip_row + left
+                                at += np.intp(corners[first_out + cell]) * padded
+                                slope_sum += slopes[cell]
+                                factor = spread(slopes, cell, 0, 0, 1)
+                                window = load(strip, at, strip_row, rows, vectors)
+                                total = add_product(total, factor, window)
+                                if of_images:
+                                    sums = load(strip_sums, at, strip_row, rows, vectors)
+                                    sums = add_product(sums, factor, own_taps)
+                                    store(strip_sums, at, strip_row, sums)
+                            add_to(flat(tap_sums), first_tap, padded, total)
+                    flat(bias_sums)[index] += slope_sum
+                if of_images:
+                    for side in range(2):
+                        for left in range(0, padded, vectors * LANES):
+                            for y in range(height):
+                                place = y * strip_row + side * padded + left
+                                at = y * row_in + (2 * cell_x + side) * channels + left
+                                add_to(image_sums, at, 0, load(strip_sums, place, 0, 1, vectors))
+                                store(strip_sums, place, 0, zeros(1, vectors))
+            if of_images:
+                copy_block((image_sums, zero, zero), (flat(result), first_in, zero), one, size_in)
+                for at in range(size_in):
+                    image_sums[at] = 0
 
-    arrays_in = reads(4), reads(4, types.uint8), reads(4)
-    return compile_kernel(
-        conv_image_gradient, *arrays_in, writes(4), writes(1), writes(1), writes(1, types.int64)
-    )
+    inputs = reads(4), reads(3), reads(4, types.uint8), reads(4)
+    outputs, scratch = (writes(4), writes(3), writes(1)), (writes(2), writes(4), writes(1))
+    return compile_kernel(conv_backward, *inputs, *outputs, *scratch), padded

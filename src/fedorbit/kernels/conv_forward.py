@@ -9,7 +9,17 @@ from numpy.typing import NDArray
 from fedorbit.kernels.blocks import transpose_block
 from fedorbit.kernels.compiler import Kernel, compile_kernel, reads, writes
 from fedorbit.kernels.memory import Floats, empty, zeroed
-from fedorbit.kernels.tiles import LANES, add_product, cover, flat, load, pool, spread, store
+from fedorbit.kernels.tiles import (
+    ACCUMULATORS,
+    LANES,
+    add_product,
+    cover,
+    flat,
+    load,
+    pool,
+    spread,
+    store,
+)
 
 Winners = NDArray[np.uint8]
 """For each pooled value, its corner of the 2 × 2 cell in reading order, or `CUT_OFF`."""
@@ -30,7 +40,8 @@ def convolve_and_pool(images: Floats, weight: Floats, bias: Floats) -> tuple[Flo
 
 @functools.cache
 def _kernel(filters: int, channels: int, kernel_height: int, kernel_width: int) -> Kernel:
-    block, _, _ = cover(filters, 4 * LANES)
+    # Four sums for each filter of a block. More than 16 crowd out the pixels that taps share.
+    block, _, _ = cover(filters, 4 * LANES, min(ACCUMULATORS, 16))
     taps = channels * kernel_height * kernel_width
     ring_rows = kernel_height + 1
     pixel = channels * LANES

@@ -1,11 +1,12 @@
 """Layers on arrays. Each gives its outputs, and the function that takes their gradient back."""
 
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
 from fedorbit.kernels.blocks import transpose
-from fedorbit.kernels.conv_backward import image_gradient, parameter_gradients
+from fedorbit.kernels.conv_backward import conv_gradients
 from fedorbit.kernels.conv_forward import convolve_and_pool
 from fedorbit.kernels.matmul import matmul
 from fedorbit.kernels.memory import Floats
@@ -24,12 +25,7 @@ def conv_relu_pool(images: Floats, weight: Floats, bias: Floats) -> tuple[Floats
     if bias.shape != weight.shape[:1]:
         raise ValueError(f"a bias of {bias.shape} does not fit a weight of {weight.shape}")
     pooled, winners = convolve_and_pool(images, weight, bias)
-
-    def backward(upstream: Floats, of_images: bool) -> Gradients:
-        downstream = image_gradient(images, weight, winners, upstream) if of_images else None
-        return downstream, *parameter_gradients(images, weight, winners, upstream)
-
-    return pooled, backward
+    return pooled, partial(conv_gradients, images, weight, winners)
 
 
 def linear(inputs: Floats, weight: Floats, bias: Floats) -> tuple[Floats, Backward]:
@@ -37,8 +33,8 @@ def linear(inputs: Floats, weight: Floats, bias: Floats) -> tuple[Floats, Backwa
     count, channels = len(inputs), inputs.shape[-1]
     rows = transpose(inputs.reshape(count, -1, channels)) if inputs.ndim > 2 else inputs
     rows = rows.reshape(count, -1)
-    if weight.shape[1:] != rows.shape[1:]:
-        raise ValueError(f"a weight of {weight.shape} does not fit inputs of {rows.shape}")
+    if inputs.ndim not in (2, 4) or weight.shape[1:] != rows.shape[1:]:
+        raise ValueError(f"a weight of {weight.shape} does not fit inputs of {inputs.shape}")
     outputs = np.add(matmul(weight, transpose(rows[None])[0]).T, bias, order="C")
 
     def backward(upstream: Floats, of_inputs: bool) -> Gradients:

@@ -39,15 +39,15 @@ Lowering = tuple[Any, Callable[..., Any]]
 _operation: Callable[[Callable[..., Lowering]], Callable[..., Any]] = intrinsic(prefer_literal=True)
 
 
-def cover(rows: int, floats: int) -> tuple[int, int, int]:
-    """How to cover `rows` by `floats` with equal tiles that fit the registers.
+def cover(rows: int, floats: int, registers: int) -> tuple[int, int, int]:
+    """How to cover `rows` by `floats` with equal tiles of at most `registers` vectors.
 
     Gives a tile's rows, which divide `rows`; its vectors; and `floats` rounded up to whole tiles.
     """
     vectors = -(-floats // LANES)
-    tiles_across = -(-vectors // ACCUMULATORS)
+    tiles_across = -(-vectors // registers)
     tile_vectors = -(-vectors // tiles_across)
-    tile_rows = max(n for n in range(1, ACCUMULATORS // tile_vectors + 1) if rows % n == 0)
+    tile_rows = max(n for n in range(1, registers // tile_vectors + 1) if rows % n == 0)
     return tile_rows, tile_vectors, tiles_across * tile_vectors * LANES
 
 

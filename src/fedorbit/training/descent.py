@@ -1,12 +1,13 @@
 """Stochastic gradient descent on one replica of a model."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager, nullcontext
 from typing import Any
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn.functional import cross_entropy
 
 from fedorbit.kernels.memory import keep_freed_memory
@@ -16,7 +17,10 @@ from fedorbit.training.settings import TrainingSettings
 
 
 class Descent:
-    """SGD on a model whose trainable parameters it turns into views of one flat `vector`."""
+    """SGD on a model whose trainable parameters it turns into views of one flat `vector`.
+
+    A parameter that the loss does not use has a gradient of zero, so weight decay still acts on it.
+    """
 
     def __init__(self, model: Model, settings: TrainingSettings) -> None:
         keep_freed_memory()
@@ -82,7 +86,8 @@ class Descent:
         return weights_of(self._model)
 
     def _backpropagate(self, images: Tensor, labels: Tensor) -> Tensor:
-        loss = cross_entropy(logits_of(self._model, images, self._rng), labels)
+        with _tolerating_one_sample(self._model) if len(labels) == 1 else nullcontext():
+            loss = cross_entropy(logits_of(self._model, images, self._rng), labels)
         parts = torch.autograd.grad(loss, list(self._parameters.values()), materialize_grads=True)
         return torch.cat([part.flatten() for part in parts], out=self._gradient)
 
@@ -91,3 +96,18 @@ class Descent:
         parts = vector.split_with_sizes([parameter.numel() for parameter in parameters])
         for parameter, part in zip(parameters, parts, strict=True):
             parameter.data = part.view_as(parameter)
+
+
+@contextmanager
+def _tolerating_one_sample(model: Model) -> Iterator[None]:
+    """Batch norm refuses to train on one value a channel; there, use its running statistics."""
+
+    def before_forward(norm: nn.Module, inputs: tuple[Tensor, ...]) -> None:
+        norm.training = inputs[0].numel() > inputs[0].shape[1]
+
+    with ExitStack() as undo:
+        for module in model.modules():
+            if isinstance(module, nn.BatchNorm1d | nn.BatchNorm2d) and module.training:
+                undo.enter_context(module.register_forward_pre_hook(before_forward))
+                undo.callback(module.train)
+        yield

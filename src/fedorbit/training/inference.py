@@ -50,13 +50,15 @@ def warm_up(model: Model, samples: Samples, settings: TrainingSettings) -> None:
 
     This starts no thread, so the process may fork afterwards. The weights end as they began.
     """
-    # A blank image stands in where a node has no samples: it needs the same kernels.
+    # Blank images stand in where there are too few samples.
     shape = (_WARM_UP_SAMPLES, *samples.images.shape[1:])
     images = np.zeros(shape, samples.images.dtype)
     images[: len(samples)] = samples.images[samples.rows[:_WARM_UP_SAMPLES]]
     picks = np.arange(_WARM_UP_SAMPLES)
     few = Samples(images, picks, np.zeros_like(picks), samples.channel_mean, samples.channel_std)
     before = weights_of(model)
+    # A `Descent` moves the parameters to its own vector, and the model may already have one.
+    homes = [(parameter, parameter.data) for parameter in model.parameters()]
     try:
         predict(model, few)
         descent = Descent(model, settings)
@@ -69,6 +71,8 @@ def warm_up(model: Model, samples: Samples, settings: TrainingSettings) -> None:
             f" images of shape (N, {shape[3]}, {shape[1]}, {shape[2]}) and be differentiable"
         ) from error
     finally:
+        for parameter, home in homes:
+            parameter.data = home
         load_weights(model, before)
 
 
