@@ -12,14 +12,14 @@ from fedorbit.kernels.layers import Layer
 from fedorbit.kernels.memory import Floats
 
 
-def run_chain(inputs: Tensor, *layers: tuple[Layer, Tensor, Tensor]) -> Tensor:
+def run_chain(inputs: Tensor, *layers: tuple[Layer, Tensor, Tensor | None]) -> Tensor:
     """Pass (N, C, H, W) or (N, features) through layers, each given with its weight and bias.
 
     The result can be differentiated once. Images in channels-last memory are not copied.
     """
     parameters = [parameter for _, *pair in layers for parameter in pair]
-    if any(tensor.dtype != torch.float32 for tensor in (inputs, *parameters)):
-        raise ValueError("fused layers take float32 alone")
+    if any(tensor is None or tensor.dtype != torch.float32 for tensor in (inputs, *parameters)):
+        raise ValueError("fused layers need inputs, a weight and a bias, all float32")
     kinds = [kind for kind, _, _ in layers]
     outputs: Tensor = _Chain.apply(kinds, inputs, *parameters)  # type: ignore[no-untyped-call]
     return outputs

@@ -23,7 +23,12 @@ TARGET: tuple[str, str, str] = cpu_target.target_context.codegen().magic_tuple()
 """The platform, CPU name and CPU features that numba compiles for."""
 
 # Kernels allocate nothing, so they need no reference counts (`_nrt`).
-_OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True, "_nrt": False}
+_OPTIONS: dict[str, Any] = {
+    "nogil": True,
+    "error_model": "numpy",
+    "no_cfunc_wrapper": True,
+    "_nrt": False,
+}
 _COMPILE_LOCK = threading.Lock()
 
 
@@ -39,7 +44,8 @@ def writes(dimensions: int, element: Any = types.float32) -> Any:
 
 def subroutine(function: Callable[..., Any]) -> Callable[..., Any]:
     """Decorate a function that only kernels call."""
-    compiled: Callable[..., Any] = numba.njit(no_cpython_wrapper=True, **_OPTIONS)(function)
+    options: dict[str, Any] = _OPTIONS | {"no_cpython_wrapper": True}
+    compiled: Callable[..., Any] = numba.njit(**options)(function)
     return compiled
 
 
@@ -54,8 +60,9 @@ def compile_kernel(function: Kernel, *arguments: Any, any_sum_order: bool = Fals
     function.__qualname__ = f"{function.__name__}_{_digest(variant.encode())}"
     fastmath = {"reassoc"} if any_sum_order else False
     folder = cache_folder("kernels") / _fingerprint()
+    config: Any = numba.config
     with _COMPILE_LOCK:
-        users_folder, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(folder)
+        users_folder, config.CACHE_DIR = config.CACHE_DIR, str(folder)
         try:
             with filelock.FileLock(folder.with_suffix(".lock")):
                 jit = numba.njit(types.void(*arguments), cache=True, fastmath=fastmath, **_OPTIONS)
@@ -66,7 +73,7 @@ def compile_kernel(function: Kernel, *arguments: Any, any_sum_order: bool = Fals
                 " set FEDORBIT_CACHE to a writable folder"
             ) from error
         finally:
-            numba.config.CACHE_DIR = users_folder
+            config.CACHE_DIR = users_folder
     return kernel
 
 

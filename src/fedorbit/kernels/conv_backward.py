@@ -26,6 +26,7 @@ from fedorbit.kernels.tiles import (
     load,
     spread,
     store,
+    trimmed,
     zeros,
 )
 
@@ -44,8 +45,7 @@ def conv_gradients(
     result = empty(count if of_images else 0, height, width, channels)
     # The last vector of a window's row reaches past its end, so the copies have room to spare.
     copies = zeroed(2, -(-(height * width * channels + padded) // LANES) * LANES)
-    # `CUT_OFF`, taken for a corner, lies one row further down.
-    strips = zeroed(2, height + 1, 2, padded)
+    strips = zeroed(2, height, 2, padded)
     slopes = np.empty(math.prod(upstream.shape[1:]), np.float32)
     kernel(images, taps, winners, upstream, result, tap_sums, bias_sums, copies, strips, slopes)
     of_taps = tap_sums[:, :, :span].reshape(filters, kernel_height, kernel_width, channels)
@@ -58,7 +58,8 @@ def _kernel(
 ) -> tuple[Kernel, int]:
     # For the images' gradient, a filter's taps stay in registers beside the sums of theirs.
     registers = ACCUMULATORS // 2 if of_images else ACCUMULATORS
-    rows, vectors, padded = cover(kernel_height, kernel_width * channels, registers)
+    span = kernel_width * channels
+    rows, vectors, padded = cover(kernel_height, span, registers)
     strip_row = 2 * padded
 
     def conv_backward(
@@ -103,8 +104,8 @@ def _kernel(
                             for cell_y in range(cells_down):
                                 # A cut-off cell adds zeros, which is cheaper than a branch.
                                 cell = cell_y * row_out + cell_x * filters + index
-                                at = (2 * cell_y + top) * strip_row + left
-                                at += np.intp(corners[first_out + cell]) * padded
+                                corner = corners[first_out + cell] % CUT_OFF
+                                at = (2 * cell_y + top) * strip_row + corner * padded + left
                                 slope_sum += slopes[cell]
                                 factor = spread(slopes, cell, 0, 0, 1)
                                 window = load(strip, at, strip_row, rows, vectors)
@@ -121,7 +122,8 @@ def _kernel(
                             for y in range(height):
                                 place = y * strip_row + side * padded + left
                                 at = y * row_in + (2 * cell_x + side) * channels + left
-                                add_to(image_sums, at, 0, load(strip_sums, place, 0, 1, vectors))
+                                line = load(strip_sums, place, 0, 1, vectors)
+                                add_to(image_sums, at, 0, trimmed(line, span - left))
                                 store(strip_sums, place, 0, zeros(1, vectors))
             if of_images:
                 copy_block((image_sums, zero, zero), (flat(result), first_in, zero), one, size_in)

@@ -5,6 +5,9 @@ only from a kernel; each one writes out LLVM instructions for every register of 
 them checks bounds, and none sums across lanes, so results do not depend on `LANES`.
 """
 
+# Numba's helpers for writing LLVM have no annotations.
+# mypy: allow-untyped-calls
+
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -89,7 +92,7 @@ def load(_: Any, pointer: Any, start: Any, stride: Any, rows: Any, vectors: Any)
     tile = Tile(rows.literal_value, vectors.literal_value)
 
     def emit(_: Any, builder: Any, __: Any, given: Any) -> Any:
-        addresses = _addresses(builder, tile, *given[:3])
+        addresses = _addresses(builder, tile, given)
         return cgutils.pack_array(builder, [builder.load(at, align=4) for at in addresses])
 
     return tile(pointer, types.intp, types.intp, rows, vectors), emit
@@ -101,7 +104,7 @@ def store(_: Any, pointer: Any, start: Any, stride: Any, tile: Any) -> Lowering:
     as_bytes = pointer.dtype == types.uint8
 
     def emit(_: Any, builder: Any, __: Any, given: Any) -> None:
-        addresses = _addresses(builder, tile, *given[:3], _BYTES if as_bytes else _VECTOR)
+        addresses = _addresses(builder, tile, given, _BYTES if as_bytes else _VECTOR)
         for at, vector in zip(addresses, cgutils.unpack_tuple(builder, given[3]), strict=True):
             if as_bytes:
                 vector = builder.trunc(builder.fptosi(vector, _LANE_NUMBERS), _BYTES)
@@ -115,7 +118,7 @@ def add_to(_: Any, pointer: Any, start: Any, stride: Any, tile: Any) -> Lowering
     """Like `store`, but adds to what is there. Rows may overlap."""
 
     def emit(_: Any, builder: Any, __: Any, given: Any) -> None:
-        addresses = _addresses(builder, tile, *given[:3])
+        addresses = _addresses(builder, tile, given)
         for at, vector in zip(addresses, cgutils.unpack_tuple(builder, given[3]), strict=True):
             builder.store(builder.fadd(builder.load(at, align=4), vector), at, align=4)
 
@@ -132,8 +135,7 @@ def spread(_: Any, pointer: Any, start: Any, stride: Any, last: Any, rows: Any) 
         for row in map(first.type, range(rows.literal_value)):
             row = builder.select(builder.icmp_signed("<", row, last_row), row, last_row)
             at = builder.gep(builder.gep(base, [builder.mul(row, step)]), [first])
-            vector = builder.insert_element(_VECTOR(None), builder.load(at), ir.IntType(32)(0))
-            vectors.append(builder.shuffle_vector(vector, vector, _LANE_NUMBERS(None)))
+            vectors.append(_repeated(builder, builder.load(at)))
         return cgutils.pack_array(builder, vectors)
 
     return Tile(rows.literal_value, 1)(pointer, types.intp, types.intp, types.intp, rows), emit
@@ -157,6 +159,22 @@ def add_product(_: Any, total: Any, left: Any, right: Any) -> Lowering:
         return cgutils.pack_array(builder, sums)
 
     return total(total, left, right), emit
+
+
+@_operation
+def trimmed(_: Any, tile: Any, floats: Any) -> Lowering:
+    """The tile with zeros after the first `floats` of each row."""
+
+    def emit(_: Any, builder: Any, __: Any, given: Any) -> Any:
+        limit = _repeated(builder, given[1])
+        vectors = cgutils.unpack_tuple(builder, given[0])
+        for index, (_, vector) in enumerate(tile.places):
+            columns = limit.type([vector * LANES + lane for lane in range(LANES)])
+            kept = builder.icmp_signed("<", columns, limit)
+            vectors[index] = builder.select(kept, vectors[index], _filled(0))
+        return cgutils.pack_array(builder, vectors)
+
+    return tile(tile, types.int32), emit
 
 
 @_operation
@@ -210,9 +228,14 @@ def _filled(number: int) -> Any:
     return _VECTOR([float(number)] * LANES)
 
 
-def _addresses(
-    builder: Any, tile: Tile, base: Any, start: Any, stride: Any, register: Any = _VECTOR
-) -> list[Any]:
+def _repeated(builder: Any, scalar: Any) -> Any:
+    blank = ir.VectorType(scalar.type, LANES)(None)
+    vector = builder.insert_element(blank, scalar, ir.IntType(32)(0))
+    return builder.shuffle_vector(vector, vector, _LANE_NUMBERS(None))
+
+
+def _addresses(builder: Any, tile: Tile, given: Any, register: Any = _VECTOR) -> list[Any]:
+    base, start, stride = given[:3]
     first = builder.gep(base, [start])
     offsets = [
         builder.add(builder.mul(stride, stride.type(row)), stride.type(vector * LANES))

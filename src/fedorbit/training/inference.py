@@ -1,5 +1,7 @@
 """Running a model on samples, and readying a process to do so."""
 
+import os
+
 import numpy as np
 import torch
 from numpy.typing import NDArray
@@ -48,7 +50,8 @@ def predict(model: Model, samples: Samples) -> NDArray[np.float32]:
 def warm_up(model: Model, samples: Samples, settings: TrainingSettings) -> None:
     """Load every kernel that the model needs, and find out now if it cannot be trained.
 
-    This starts no thread, so the process may fork afterwards. The weights end as they began.
+    The weights end as they began. After `use_one_thread` this starts no thread, so the process
+    may fork afterwards.
     """
     # Blank images stand in where there are too few samples.
     shape = (_WARM_UP_SAMPLES, *samples.images.shape[1:])
@@ -79,6 +82,8 @@ def warm_up(model: Model, samples: Samples, settings: TrainingSettings) -> None:
 def use_one_thread() -> None:
     """Make torch compute on the calling thread alone, so that its sums run in one order."""
     torch.set_num_threads(1)
+    # Numba imports SciPy's OpenBLAS with the first kernel, which would start a pool of threads.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
 
 def _check_logits(model: Model, logits: object, expected: tuple[int, int]) -> None:
