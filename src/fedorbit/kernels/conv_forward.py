@@ -10,8 +10,8 @@ from fedorbit.kernels.blocks import transpose_block
 from fedorbit.kernels.compiler import Kernel, compile_kernel, reads, writes
 from fedorbit.kernels.memory import Floats, empty, zeroed
 from fedorbit.kernels.tiles import (
-    ACCUMULATORS,
     LANES,
+    REGISTERS,
     add_product,
     cover,
     flat,
@@ -40,8 +40,8 @@ def convolve_and_pool(images: Floats, weight: Floats, bias: Floats) -> tuple[Flo
 
 @functools.cache
 def _kernel(filters: int, channels: int, kernel_height: int, kernel_width: int) -> Kernel:
-    # Four sums for each filter of a block. More than 16 crowd out the pixels that taps share.
-    block, _, _ = cover(filters, 4 * LANES, min(ACCUMULATORS, 16))
+    # Four sums for each filter of a block, leaving room for the pixels that taps share.
+    block, _, _ = cover(filters, 4 * LANES, REGISTERS // 2)
     taps = channels * kernel_height * kernel_width
     ring_rows = kernel_height + 1
     pixel = channels * LANES

@@ -27,8 +27,8 @@ def _lanes_and_registers(platform: str, features: Sequence[str]) -> tuple[int, i
     return 4, 16 if platform.startswith("x86") else 32
 
 
-LANES, _REGISTERS = _lanes_and_registers(TARGET[0], TARGET[2].split(","))
-ACCUMULATORS = _REGISTERS * 3 // 4
+LANES, REGISTERS = _lanes_and_registers(TARGET[0], TARGET[2].split(","))
+ACCUMULATORS = REGISTERS * 3 // 4
 """The registers that may hold running sums; the others hold their operands."""
 CUT_OFF = 4
 """What `pool` gives, in place of a corner from 0 to 3, where ReLU lets no gradient through."""
