@@ -16,6 +16,8 @@ from fedorbit.errors import InputError, suggest
 
 Plugin = TypeVar("Plugin")
 _IMPORT_LOCK = threading.RLock()
+_RECEIVED_SOURCES: dict[str, bytes] = {}
+_IMPORTED_FILES: set[str] = set()
 
 
 def names_file(name: str) -> bool:
@@ -46,17 +48,29 @@ def find_plugin(
     return found
 
 
+def register_source(name: str, source: bytes) -> str:
+    """A name under which `find_plugin` finds a file that came with a node's setup."""
+    alias = str(Path(_digest(source), Path(name).name))
+    _RECEIVED_SOURCES[alias] = source
+    return alias
+
+
+def _digest(source: bytes) -> str:
+    return hashlib.sha256(source).hexdigest()[:16]
+
+
 def _import_file(section: str, path: Path) -> ModuleType:
     try:
-        source = path.read_bytes()
+        source = _RECEIVED_SOURCES.get(str(path)) or path.read_bytes()
     except OSError as error:
         raise InputError(f"{section}.name: cannot read {path}: {error.strerror}") from error
     # Named by content, so that a file edited between two runs in one notebook is read again.
-    module_name = f"fedorbit_plugin_{hashlib.sha256(source).hexdigest()[:16]}"
+    module_name = f"fedorbit_plugin_{_digest(source)}"
     with _IMPORT_LOCK:
         if module_name not in sys.modules:
             module = sys.modules[module_name] = ModuleType(module_name)
             module.__file__ = str(path)
+            _IMPORTED_FILES.add(str(path))
             try:
                 exec(compile(importlib.util.decode_source(source), path, "exec"), vars(module))
             except Exception as error:
@@ -71,6 +85,13 @@ def describe_failure(error: Exception, path: Path | str) -> str:
     lines = [frame.lineno for frame in frames if Path(frame.filename).name == Path(path).name]
     place = f"{path}, line {lines[-1]}" if lines else str(path)
     return f"{place}: {type(error).__name__}: {error}"
+
+
+def describe_error(error: Exception) -> str:
+    """One line on an unexpected error, placed in a user's file if it passed through one."""
+    files = [frame.filename for frame in traceback.extract_tb(error.__traceback__)]
+    in_plugins = [file for file in files if file in _IMPORTED_FILES]
+    return describe_failure(error, Path((in_plugins or files)[-1]).name)
 
 
 def _only_subclass(module: ModuleType, section: str, name: str, base: type[Plugin]) -> type[Plugin]:

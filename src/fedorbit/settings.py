@@ -1,10 +1,20 @@
 """The base of every section of a scenario."""
 
-from typing import Any
+import reprlib
+from typing import Any, TypeVar
 
-from pydantic import BaseModel, ConfigDict, ValidationInfo, field_validator, model_validator
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    ValidationError,
+    ValidationInfo,
+    field_validator,
+    model_validator,
+)
 
-from fedorbit.errors import suggest
+from fedorbit.errors import InputError, suggest
+
+Section = TypeVar("Section", bound=BaseModel)
 
 
 class Settings(BaseModel):
@@ -26,8 +36,28 @@ class Settings(BaseModel):
     @field_validator("*", mode="before")
     @classmethod
     def _refuse_booleans_as_numbers(cls, given: Any, info: ValidationInfo) -> Any:
-        # YAML reads `yes` and `no` as booleans, which pydantic would take for 1 and 0.
+        # pydantic would take them for 1 and 0.
         kind = cls.model_fields[str(info.field_name)].annotation
         if isinstance(given, bool) and kind in (int, float, int | None, float | None):
             raise ValueError("should be a number, not true or false")
         return given
+
+
+def check_settings(kind: type[Section], given: Any, section: str = "") -> Section:
+    """`given` as a `kind`, or an InputError that names the first wrong key, under `section`."""
+    try:
+        return kind.model_validate(given)
+    except ValidationError as error:
+        problem = error.errors()[0]
+        key = ".".join(str(part) for part in (section, *problem["loc"]) if part != "")
+        match problem["type"]:
+            case "value_error":
+                cause = str(problem["ctx"]["error"])
+            case "missing":
+                cause = "is missing; add it"
+            case "model_type":
+                cause = f"should hold keys, as in {{key: value}}, not {problem['input']!r:.60}"
+            case _:
+                rule = problem["msg"].removeprefix("Input ")
+                cause = f"{rule} (given: {reprlib.repr(problem['input'])})"
+        raise InputError(f"{key}: {cause}" if key else cause) from None

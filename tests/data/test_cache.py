@@ -6,8 +6,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
-from data.official_formats import encoded, write_files
 
+from data.official_formats import encoded, write_files
 from fedorbit.data.dataset import open_dataset
 from fedorbit.data.prepare import prepare_dataset
 from fedorbit.data.settings import DataSettings

@@ -2,6 +2,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+
 from data.official_formats import write_files
 
 EXAMPLE = Path(__file__).parents[2] / "examples/npz_data.py"

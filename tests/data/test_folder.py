@@ -7,8 +7,9 @@ from importlib.util import find_spec
 import numpy as np
 import pytest
 import tifffile
-from data.official_formats import encoded, write_files
 from PIL import Image
+
+from data.official_formats import encoded, write_files
 
 DEEP = np.random.default_rng(0).integers(0, 65_536, (6, 5, 13), np.uint16)
 

@@ -7,9 +7,9 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import numpy as np
 import pytest
-from data.official_formats import encoded, write_eurosat, write_files, write_resisc45
 from PIL import Image
 
+from data.official_formats import encoded, write_eurosat, write_files, write_resisc45
 from fedorbit.data.download import Download
 from fedorbit.data.published import EuroSat, Resisc45
 

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fedorbit.cache import cache_folder
+from fedorbit.data.samples import Samples
 from fedorbit.errors import InputError
 
 
@@ -31,6 +32,14 @@ class Dataset:
     def image_shape(self) -> tuple[int, int, int]:
         _, height_px, width_px, channels = self.images.shape
         return height_px, width_px, channels
+
+    def samples(
+        self,
+        rows: NDArray[np.int64],
+        channel_mean: NDArray[np.float32],
+        channel_std: NDArray[np.float32],
+    ) -> Samples:
+        return Samples(self.images, rows, self.labels[rows], channel_mean, channel_std)
 
 
 def dataset_folder(digest: str) -> Path:

@@ -1,7 +1,5 @@
 """A user's own images, in a folder for each class: on disk, or in a zip or a tar."""
 
-import os
-import sys
 from collections import deque
 from collections.abc import Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -15,6 +13,7 @@ from numpy.typing import NDArray
 from PIL import UnidentifiedImageError
 
 from fedorbit.cache import cache_folder
+from fedorbit.cores import usable_cores
 from fedorbit.data import limits
 from fedorbit.data.archives import ImageFile, files_behind, image_files
 from fedorbit.data.layout import Layout, read_layout
@@ -100,7 +99,7 @@ def _batches(layout: Layout, form: Form, open_archive: ExitStack) -> Iterator[Ba
 
 def _decode_in_threads(files: list[ImageFile], form: Form) -> Iterator[NDArray[Any]]:
     # Threads, since Pillow releases the GIL: spawn needs a main guard, and gRPC forbids fork.
-    cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+    cores = usable_cores()
     pending: deque[Future[NDArray[Any]]] = deque()
     with ThreadPoolExecutor(cores) as pool:
         for task in _read_tasks(files, form):

@@ -1,0 +1,21 @@
+FROM python:3.12-slim
+
+ENV PIP_NO_CACHE_DIR=1 PIP_ROOT_USER_ACTION=ignore PYTHONUNBUFFERED=1
+
+# The CPU build is a tenth of the size of the default one.
+RUN pip install torch==2.13.0 --index-url https://download.pytorch.org/whl/cpu
+
+# The dependencies get a layer of their own, so that a change to the code rebuilds in seconds.
+COPY pyproject.toml /source/
+RUN python -c "import tomllib; print(*tomllib.load(open('/source/pyproject.toml', 'rb'))['project']['dependencies'], sep='\n')" \
+    | pip install -r /dev/stdin
+
+COPY . /source
+RUN pip install --no-deps /source \
+    && rm -r /source \
+    && useradd --uid 10001 --user-group --no-create-home fedorbit \
+    && install -d -o fedorbit -g fedorbit -m 2770 /var/lib/fedorbit/cache /var/lib/fedorbit/secret
+
+ENV FEDORBIT_CACHE=/var/lib/fedorbit/cache OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 MKL_NUM_THREADS=1
+USER 10001:10001
+ENTRYPOINT ["fedorbit"]

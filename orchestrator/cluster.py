@@ -1,0 +1,101 @@
+"""The nodes of a run, as the round loop sees them; and the cluster that lives in one process."""
+
+import time
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
+from typing import TYPE_CHECKING, TypeVar
+
+from prometheus_client import CollectorRegistry
+
+from fedorbit.errors import RefusedError, RunError
+from fedorbit.node import node_class
+from fedorbit.plugins import describe_error
+from fedorbit.transport.api import NodeApi
+from fedorbit.transport.client import RemotePeers
+
+if TYPE_CHECKING:
+    from .experiment import Experiment
+
+Reply = TypeVar("Reply")
+_MOST_CALLS_AT_ONCE = 128
+
+
+class Cluster(ABC):
+    def __init__(self) -> None:
+        self.began_s = time.monotonic()
+        self.registry = CollectorRegistry()
+        """The orchestrator's own metrics."""
+        self.directory: dict[str, dict[str, str | int | None]] = {}
+        """What `nodes.json` says of each process."""
+        self._calls = ThreadPoolExecutor(_MOST_CALLS_AT_ONCE)
+
+    @abstractmethod
+    def launch(self, experiment: "Experiment") -> None:
+        """Returns once every node is briefed."""
+
+    @abstractmethod
+    def node(self, name: str) -> NodeApi: ...
+
+    def close(self) -> None:
+        self._calls.shutdown(wait=False, cancel_futures=True)
+
+    def each(self, names: Sequence[str], call: Callable[[str], Reply]) -> list[Reply]:
+        """Runs `call` for the nodes side by side, and stops waiting at the first failure."""
+        calls = [self._calls.submit(call, name) for name in names]
+        wait(calls, return_when=FIRST_EXCEPTION)
+        for finished in calls:
+            error = finished.exception() if finished.done() else None
+            if isinstance(error, RunError | RefusedError):
+                raise RunError(str(error)) from error
+            if isinstance(error, Exception):
+                raise RunError(describe_error(error)) from error
+        return [finished.result() for finished in calls]
+
+
+class InProcessCluster(Cluster):
+    """The same nodes, calling each other's methods. They open no port."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._nodes: dict[str, NodeApi] = {}
+
+    def launch(self, experiment: "Experiment") -> None:
+        def build(name: str) -> NodeApi:
+            return node_class(name)(experiment.briefing(name, {}), self.node, CollectorRegistry())
+
+        self._nodes = dict(zip(experiment.nodes, self.each(experiment.nodes, build), strict=True))
+
+    def node(self, name: str) -> NodeApi:
+        return self._nodes[name]
+
+    def close(self) -> None:
+        super().close()
+        # A relay that is still at work stops at its next call.
+        self._nodes = {}
+
+
+class GrpcCluster(Cluster):
+    """Nodes that are reached by address."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._peers = RemotePeers({}, "")
+
+    def connect(
+        self, experiment: "Experiment", addresses: Mapping[str, str], secret: str, timeout_s: float
+    ) -> None:
+        self._peers = RemotePeers(addresses, secret)
+
+        def brief(name: str) -> None:
+            self._peers(name).wait_until_healthy(timeout_s)
+            self._peers(name).configure(experiment.briefing(name, addresses))
+
+        self.each(experiment.nodes, brief)
+
+    def node(self, name: str) -> NodeApi:
+        return self._peers(name)
+
+    def close(self) -> None:
+        super().close()
+        self._peers.close()

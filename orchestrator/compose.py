@@ -1,0 +1,121 @@
+"""`fedorbit deploy compose`: a Compose file and a scrape configuration for a constellation."""
+
+import os
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Any
+
+from fedorbit.errors import InputError
+from fedorbit.names import ORCHESTRATOR, role_of
+from fedorbit.scenario.loading import PRESETS, load_scenario, parse_overrides
+from fedorbit.scenario.yaml_text import format_yaml
+
+from .deployment import CACHE_MOUNT, DATA_MOUNT, RUNS_MOUNT, SECRET_FILE, commands, metrics_address
+
+PROMETHEUS_IMAGE = "prom/prometheus:v3.5.0"
+_DOCKERFILE = "deploy/Dockerfile"
+_SCRAPE_FILE = "deploy/prometheus.yml"
+_HEADER = "# Written by `fedorbit deploy compose`; run that again rather than editing this file.\n"
+
+
+def write_compose(
+    source: str, assignments: Sequence[str], out: Path, checkout: Path, force: bool
+) -> list[Path]:
+    plane_sizes = load_scenario(source, parse_overrides(assignments)).constellation.plane_sizes
+    if not (checkout / _DOCKERFILE).is_file():
+        raise InputError(
+            f"--checkout: {checkout.resolve()} has no {_DOCKERFILE}; give the folder of a clone"
+            " of fedorbit, which the image is built from"
+        )
+    containers = commands(plane_sizes)
+    compose = _compose_file(containers, source, assignments, _from(out, checkout), out)
+    files = {
+        out / "compose.yaml": _HEADER + format_yaml(compose),
+        out / _SCRAPE_FILE: _HEADER + format_yaml(_scrape_configuration(containers)),
+    }
+    try:
+        for path, text in files.items():
+            if not force and path.exists() and path.read_bytes() != text.encode():
+                raise InputError(f"{path} exists; choose another --out, or replace it with --force")
+        # Docker would create a missing folder as root.
+        (out / "runs").mkdir(parents=True, exist_ok=True)
+        for path, text in files.items():
+            path.parent.mkdir(exist_ok=True)
+            path.write_bytes(text.encode())
+    except OSError as error:
+        raise InputError(f"--out: cannot write {error.filename}: {error.strerror}") from error
+    return list(files)
+
+
+def _compose_file(
+    containers: dict[str, list[str]],
+    source: str,
+    assignments: Sequence[str],
+    build_context: str,
+    out: Path,
+) -> dict[str, Any]:
+    # Each deployment tags its own image, so that two checkouts do not run each other's code.
+    image = "fedorbit-node:${COMPOSE_PROJECT_NAME}"
+    shared_volumes = [f"cache:{CACHE_MOUNT}", f"secret:{SECRET_FILE.parent}"]
+    # Process 1 cannot be killed from within, and does not reap.
+    node = {"image": image, "pull_policy": "never", "init": True, "volumes": shared_volumes}
+    services: dict[str, Any] = {
+        name: node | {"command": command} for name, command in containers.items()
+    }
+    is_preset = source in PRESETS
+    inputs = "." if is_preset else _from(out, Path(source).parent)
+    defaults = [f"--scenario={source if is_preset else Path(source).name}"]
+    defaults += [f"--set={assignment}" for assignment in assignments]
+    services[ORCHESTRATOR] |= {
+        "command": [*containers[ORCHESTRATOR], *map(_literal, defaults)],
+        "build": {"context": _literal(build_context), "dockerfile": _DOCKERFILE},
+        "pull_policy": "build",
+        # It starts as root only to become the owner of ./runs.
+        "user": "root",
+        "working_dir": "/inputs",
+        "environment": {
+            name: f"${{{name}:-}}"
+            for name in ("FEDORBIT_SCENARIO", "FEDORBIT_SET", "FEDORBIT_DATA")
+        },
+        "volumes": [
+            *shared_volumes,
+            f"./runs:{RUNS_MOUNT}",
+            _read_only(_literal(inputs), "/inputs"),
+            _read_only("${FEDORBIT_DATA:-./runs}", str(DATA_MOUNT)),
+        ],
+    }
+    services["prometheus"] = {
+        "image": PROMETHEUS_IMAGE,
+        "ports": ["127.0.0.1:${FEDORBIT_PROMETHEUS_PORT:-9090}:9090"],
+        "volumes": [_read_only(f"./{_SCRAPE_FILE}", "/etc/prometheus/prometheus.yml")],
+        # Series left from an earlier run would be summed with this one's.
+        "tmpfs": ["/prometheus:mode=1777"],
+    }
+    return {"services": services, "volumes": {"cache": {}, "secret": {}}}
+
+
+def _scrape_configuration(names: Iterable[str]) -> dict[str, Any]:
+    targets = [
+        {"targets": [metrics_address(name)], "labels": {"node": name, "role": role_of(name)}}
+        for name in names
+    ]
+    # Simulated time runs fast, and the default is once a minute.
+    return {
+        "global": {"scrape_interval": "1s"},
+        "scrape_configs": [{"job_name": "fedorbit", "static_configs": targets}],
+    }
+
+
+def _read_only(source: str, target: str) -> dict[str, Any]:
+    # A mistyped path is then an error, not a new empty folder.
+    mount = {"type": "bind", "source": source, "target": target}
+    return mount | {"read_only": True, "bind": {"create_host_path": False}}
+
+
+def _from(out: Path, path: Path) -> str:
+    return Path(os.path.relpath(path.resolve(), out.resolve())).as_posix()
+
+
+def _literal(text: str) -> str:
+    """Compose would expand `$NAME`."""
+    return text.replace("$", "$$")

@@ -1,0 +1,110 @@
+"""Everything that is settled before launch. Bad input surfaces here, before any work."""
+
+from collections.abc import Callable, Mapping
+
+import numpy as np
+
+from fedorbit.data.partition import partition_dataset
+from fedorbit.data.prepare import prepare_dataset
+from fedorbit.errors import InputError
+from fedorbit.links.contacts import tau_max
+from fedorbit.links.grants import LinkGrants
+from fedorbit.mission import Mission
+from fedorbit.names import node_names, plane_of, role_of, slot_of
+from fedorbit.plugins import describe_error
+from fedorbit.scenario.loading import plugin_files
+from fedorbit.scenario.schema import Scenario
+from fedorbit.state import Array, encode_arrays
+from fedorbit.strategies.registry import build_strategy
+from fedorbit.training.inference import warm_up
+from fedorbit.training.model import Model, build_model, layer_roles, weights_of
+from fedorbit.transport.api import MAX_PAYLOAD_BYTES, Parcel
+from fedorbit.transport.node_pb2 import Header, Setup
+
+
+class Experiment:
+    def __init__(self, scenario: Scenario, say: Callable[[str], None]) -> None:
+        if (scenario.strategy.model_extra or {}).get("tau_max", 0) is None:
+            scenario = scenario.with_keys("strategy", tau_max=tau_max(scenario))
+        self.scenario = scenario
+        self.plugin_sources = {
+            section: path.read_bytes() for section, path in plugin_files(scenario).items()
+        }
+        self.grants = LinkGrants(scenario)
+        plane_sizes = scenario.constellation.plane_sizes
+        self.nodes = node_names(plane_sizes)
+        self.dataset = prepare_dataset(scenario.data, say)
+        self.partition = partition_dataset(self.dataset, scenario.data, plane_sizes, scenario.seed)
+        self.test_samples = self.dataset.samples(
+            self.partition.test_rows, self.partition.channel_mean, self.partition.channel_std
+        )
+
+        model = self.build_model()
+        warm_up(model, self.test_samples, scenario.training)
+        self._first_weights = encode_arrays(weights_of(model))
+        if len(self._first_weights) > MAX_PAYLOAD_BYTES:
+            raise InputError(
+                f"model.name: the model is over {MAX_PAYLOAD_BYTES:,} bytes; shrink it"
+            )
+        features, class_rows = layer_roles(model)
+        parameters = {name for name, _ in model.named_parameters(remove_duplicate=False)}
+        self.mission = Mission(
+            np.array([counts.sum(axis=0) for counts in self.partition.class_counts]),
+            frozenset(features),
+            frozenset(class_rows),
+            frozenset(model.state_dict().keys() - parameters),
+        )
+        try:
+            self.strategy = build_strategy(scenario.strategy, self.mission)
+        except Exception as error:
+            raise InputError(f"strategy.name: {describe_error(error)}") from error
+
+    def build_model(self) -> Model:
+        classes = len(self.dataset.class_names)
+        return build_model(
+            self.scenario.model, self.dataset.image_shape, classes, self.scenario.seed
+        )
+
+    def briefing(self, node: str, addresses: Mapping[str, str]) -> Parcel:
+        """What `Configure` tells a node."""
+        partition, mission = self.partition, self.mission
+        arrays: dict[str, Array] = {"orbit_class_counts": mission.class_counts}
+        payload = self._first_weights
+        if role_of(node) == "relay":
+            arrays["satellite_class_counts"] = partition.class_counts[plane_of(node)]
+        if role_of(node) == "satellite":
+            arrays["rows"] = partition.train_rows[plane_of(node)][slot_of(node)]
+            arrays["channel_mean"] = partition.channel_mean
+            arrays["channel_std"] = partition.channel_std
+            payload = b""
+        setup = Setup(
+            node=node,
+            scenario_json=self.scenario.model_dump_json(),
+            plugin_files=self.plugin_sources,
+            addresses=addresses,
+            features=mission.features,
+            class_rows=mission.class_rows,
+            buffers=mission.buffers,
+            dataset_digest=self.dataset.digest,
+            arrays=encode_arrays(arrays),
+        )
+        return Parcel(Header(setup=setup), payload)
+
+    def assumptions(self) -> list[str]:
+        """What this run grants that a real constellation would not."""
+        links = self.scenario.links
+        in_force = {
+            "The data are generated, not real imagery.": self.dataset.generated,
+            "Backhaul: every orbit reaches the ground in every round, in view or not.": (
+                links.backhaul and self.strategy.uses_backhaul
+            ),
+            "Sampled access: a link that is open as a round starts stays open through it.": (
+                links.access == "sampled"
+            ),
+            "Inter-satellite links are assumed; line of sight is not checked.": (
+                links.isl.model == "assumed"
+            ),
+            "Training takes no simulated time.": True,
+            "Channel statistics and sample counts are shared before launch.": True,
+        }
+        return [text for text, holds in in_force.items() if holds] + self.strategy.assumptions()

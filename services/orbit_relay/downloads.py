@@ -1,0 +1,87 @@
+"""An orbit's downloads: one in flight, going on from window to window."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import partial
+
+from fedorbit.links.transfers import end_s
+from fedorbit.node import Node
+from fedorbit.transport.api import Parcel
+from fedorbit.transport.node_pb2 import Header, Window
+
+from .legs import Consignment, Passage, largest_passage, radio_hop
+from .ring import Ring
+
+
+@dataclass
+class Download:
+    """The ground's model on its way up; it has no bytes if the ground had nothing to offer."""
+
+    consignment: Consignment
+    parts: list[bytes] = field(default_factory=list)
+    arrived_s: float = 0.0
+    """When the relay had all of `parts`."""
+
+
+class Downloads:
+    def __init__(self, relay: Node, ring: Ring) -> None:
+        self._relay, self._ring = relay, ring
+        self._current: Download | None = None
+        self._radio_free_s = 0.0
+
+    def fetch(self, windows: Sequence[Window], from_s: float, by_s: float) -> Download | None:
+        """Goes on over `windows`, and hands the download over if it is whole by `by_s`.
+
+        A new one starts no earlier than `from_s`.
+        """
+        for window in windows:
+            if self._current is None or not self._current.parts:
+                self._radio_free_s = max(self._radio_free_s, from_s)
+                self._current = self._ask(window)
+            if self._current is None:
+                continue
+            if remaining_bytes := self._current.consignment.remaining_bytes:
+                self._fetch_part(self._current, window, remaining_bytes)
+            if not self._current.consignment.remaining_bytes:
+                break
+        whole = self._current
+        if whole is None or whole.consignment.remaining_bytes or whole.arrived_s > by_s:
+            return None
+        self._current = None
+        return whole
+
+    def _ask(self, window: Window) -> Download | None:
+        """Learns the size of the ground's offer, by asking for none of it."""
+        passage = self._passage(window, 0)
+        if passage is None:
+            return None
+        name = f"{self._relay.name}-r{self._relay.round}-down"
+        consignment = Consignment(name, "ground_model", trained_round=None, total_bytes=0)
+        offer = self._request(passage.header(consignment, self._relay.round)).header.transfer
+        consignment.total_bytes, consignment.trained_round = offer.total_bytes, offer.trained_round
+        return Download(consignment)
+
+    def _fetch_part(self, download: Download, window: Window, most_bytes: int) -> None:
+        passage = largest_passage(partial(self._passage, window), most_bytes)
+        if passage is None:
+            return
+        header = passage.header(download.consignment, self._relay.round)
+        part = self._request(header).payload
+        self._relay.receive(header.transfer, part)
+        self._ring.book(passage.ring_hops)
+        self._radio_free_s = passage.radio_hop.end_s
+        download.parts.append(part)
+        download.consignment.offset += len(part)
+        download.arrived_s = max(download.arrived_s, end_s(header.transfer))
+
+    def _passage(self, window: Window, size_bytes: int) -> Passage | None:
+        hop = radio_hop(window, size_bytes, self._radio_free_s)
+        if hop is None:
+            return None
+        if window.dst == self._relay.name:
+            return Passage(size_bytes, window, hop, ring_hops=())
+        ring_hops = self._ring.route(window.dst, self._relay.name, size_bytes, hop.end_s)
+        return None if ring_hops is None else Passage(size_bytes, window, hop, ring_hops)
+
+    def _request(self, header: Header) -> Parcel:
+        return self._relay.peers(header.transfer.src).download(Parcel(header))

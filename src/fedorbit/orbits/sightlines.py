@@ -1,0 +1,34 @@
+"""When neighbours in a plane see each other over the Earth."""
+
+from collections.abc import Sequence
+from datetime import datetime
+
+import numpy as np
+
+from fedorbit.orbits.constellation import MEAN_EARTH_RADIUS_KM, Floats, Spacecraft
+from fedorbit.orbits.spans import Spans, positive_spans
+from fedorbit.orbits.tracks import Indices, Tracks
+
+# Below this the air bends and absorbs the beam.
+CLEARANCE_KM = 80.0
+
+
+def lowest_altitude_km(one_km: Floats, other_km: Floats) -> Floats:
+    """The least height of the straight line between two positions, each given as (3, ...)."""
+    chord_km = other_km - one_km
+    along = -(one_km * chord_km).sum(axis=0) / np.maximum((chord_km**2).sum(axis=0), 1e-9)
+    nearest_km = one_km + np.clip(along, 0, 1) * chord_km
+    altitude_km: Floats = np.sqrt((nearest_km**2).sum(axis=0)) - MEAN_EARTH_RADIUS_KM
+    return altitude_km
+
+
+def ring_sightlines(ring: Sequence[Spacecraft], start: datetime, span_s: float) -> Spans:
+    """When each slot sees the next; pair `k` is slots `k` and `k + 1`, round the ring."""
+    tracks = Tracks(ring, start, span_s)
+
+    def margin_km(slots: Indices, at_s: Floats) -> Floats:
+        ends_km = tracks.at_km(slots, at_s), tracks.at_km((slots + 1) % len(ring), at_s)
+        return lowest_altitude_km(*ends_km) - CLEARANCE_KM
+
+    on_grid_km = lowest_altitude_km(tracks.grid_km, np.roll(tracks.grid_km, -1, axis=1))
+    return positive_spans(margin_km, on_grid_km - CLEARANCE_KM, tracks.times_s, span_s)

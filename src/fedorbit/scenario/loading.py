@@ -1,0 +1,111 @@
+"""From a preset or file, and overrides, to a checked scenario with every key filled in."""
+
+import copy
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+from fedorbit.errors import InputError, suggest
+from fedorbit.plugins import names_file
+from fedorbit.scenario.schema import Scenario, StrategyChoice
+from fedorbit.scenario.yaml_text import format_yaml, parse_yaml, read_yaml_mapping
+from fedorbit.settings import check_settings
+from fedorbit.strategies.registry import find_strategy, strategy_settings
+
+PRESETS = {path.stem: path for path in (Path(__file__).parent / "presets").glob("*.yaml")}
+PLUGIN_SECTIONS = ("data", "model", "strategy")
+
+
+def parse_overrides(assignments: Iterable[str]) -> dict[str, Any]:
+    """`KEY=VALUE` texts, as `--set` takes them, with each value read as YAML."""
+    overrides: dict[str, Any] = {}
+    for assignment in assignments:
+        key, equals, text = assignment.partition("=")
+        if not equals or not key.strip():
+            raise InputError(f"--set {assignment}: write KEY=VALUE, as in --set rounds=20")
+        # A repeated key moves to the end, so that the last word wins over keys within it too.
+        overrides.pop(key.strip(), None)
+        overrides[key.strip()] = parse_yaml(text, f"--set {key}")
+    return overrides
+
+
+def load_scenario(
+    source: str | Path = "demo", overrides: Mapping[str, Any] | None = None
+) -> Scenario:
+    """The scenario that a preset's name or a YAML file describes, after dotted-key overrides.
+
+    Paths in a file count from that file's folder, and paths in overrides from the working one.
+    """
+    file = scenario_file(source)
+    tree = read_yaml_mapping(file)
+    _anchor_paths(tree, file.parent)
+    overrides = overrides or {}
+    if "strategy.name" in overrides:
+        _switch_strategy(tree, str(overrides["strategy.name"]))
+    for key, value in overrides.items():
+        _assign(tree, key, copy.deepcopy(value))
+    _anchor_paths(tree, Path.cwd())
+    scenario = check_settings(Scenario, tree)
+    in_full = strategy_settings(scenario.strategy).model_dump(mode="json")
+    return scenario.model_copy(
+        update={"strategy": StrategyChoice(name=scenario.strategy.name, **in_full)}
+    )
+
+
+def format_scenario(scenario: Scenario) -> str:
+    return format_yaml(scenario.model_dump(mode="json"))
+
+
+def plugin_files(scenario: Scenario) -> dict[str, Path]:
+    """The user's Python files that the scenario names, by section."""
+    names = {section: getattr(scenario, section).name for section in PLUGIN_SECTIONS}
+    return {section: Path(name) for section, name in names.items() if names_file(name)}
+
+
+def scenario_file(source: str | Path) -> Path:
+    """The file behind a preset's name, or else `source` itself."""
+    if isinstance(source, str) and source in PRESETS:
+        return PRESETS[source]
+    path = Path(source).expanduser()
+    if not path.exists():
+        raise InputError(f"{source} is neither a file nor a preset; {suggest(path.name, PRESETS)}")
+    return path
+
+
+def _anchor_paths(tree: dict[str, Any], folder: Path) -> None:
+    for section, key in [("data", "path"), *((section, "name") for section in PLUGIN_SECTIONS)]:
+        keys = tree.get(section)
+        value = keys.get(key) if isinstance(keys, dict) else None
+        if isinstance(value, str | Path) and (key == "path" or names_file(str(value))):
+            tree[section][key] = str((folder / Path(value).expanduser()).resolve())
+
+
+def _switch_strategy(tree: dict[str, Any], name: str) -> None:
+    """Keeps only those keys of the old strategy that were chosen and that the new one knows."""
+    old = tree.get("strategy")
+    if not isinstance(old, dict):
+        return
+    old_fields = find_strategy(str(old.get("name", StrategyChoice().name))).Settings.model_fields
+    new_fields = find_strategy(name).Settings.model_fields
+    for key, field in old_fields.items():
+        if key in old and (key not in new_fields or old[key] == field.default):
+            del old[key]
+
+
+def _assign(tree: dict[str, Any], dotted_key: str, value: Any) -> None:
+    parts = dotted_key.split(".")
+    branch: Any = tree
+    default: Any = Scenario().model_dump(mode="json")
+    for depth, part in enumerate(parts):
+        key: str | int = part
+        if isinstance(branch, list) and part.isdecimal() and int(part) < len(branch):
+            key = int(part)
+        elif not isinstance(branch, dict):
+            raise InputError(f"{dotted_key}: {'.'.join(parts[:depth])} has no entry {part!r}")
+        if depth == len(parts) - 1:
+            branch[key] = value
+            return
+        default = default.get(part) if isinstance(default, dict) else None
+        if isinstance(branch, dict) and branch.get(key) is None:
+            branch[key] = default if isinstance(default, list) else {}
+        branch = branch[key]

@@ -1,0 +1,8 @@
+# The paper's setting: sampled access, a permanent backhaul and assumed inter-satellite links.
+rounds: 400
+links:
+  access: sampled
+  backhaul: true
+  isl: {model: assumed}
+data: {name: resisc45}
+strategy: {name: fedorbit, tau_max: 191}

@@ -1,0 +1,148 @@
+"""The keys of a scenario, with their defaults and limits."""
+
+from collections import Counter
+from datetime import UTC, datetime
+from typing import Any, Literal, Self
+
+from pydantic import ConfigDict, Field, field_validator, model_validator
+
+from fedorbit.data.settings import DataSettings
+from fedorbit.settings import Settings
+from fedorbit.training.settings import ModelSettings, TrainingSettings
+
+MAX_SPAN_DAYS = 366
+MAX_SATELLITES = 20_000
+DAY_S = 86_400
+
+
+class ConstellationSettings(Settings):
+    planes: int = Field(5, ge=1)
+    """Orbital planes of a Walker Delta pattern."""
+    per_plane: int = Field(4, ge=1)
+    """Satellites in each plane."""
+    altitude_km: float = Field(550, ge=160, le=40_000)
+    """Height of the circular orbits above a sphere of 6,371 km."""
+    inclination_deg: float = Field(53, ge=0, le=180)
+    """Inclination of every plane."""
+    phasing: int = Field(1, ge=0)
+    """Walker's F: each plane leads the last by F / (planes × per_plane) of a turn."""
+
+    @model_validator(mode="after")
+    def _within_size_limit(self) -> Self:
+        if self.planes * self.per_plane > MAX_SATELLITES:
+            raise ValueError(f"planes × per_plane may be at most {MAX_SATELLITES:,}")
+        return self
+
+    @property
+    def plane_sizes(self) -> list[int]:
+        return [self.per_plane] * self.planes
+
+
+class Station(Settings):
+    model_config = ConfigDict(coerce_numbers_to_str=True)
+
+    name: str = Field(min_length=1, max_length=200)
+    """A name of its own."""
+    lat_deg: float = Field(ge=-90, le=90)
+    """Geodetic latitude (WGS 84), north positive."""
+    lon_deg: float = Field(ge=-180, le=360)
+    """Longitude, east positive."""
+    alt_m: float = Field(0, ge=-500, le=50_000)
+    """Height above the ellipsoid."""
+
+
+class GroundSettings(Settings):
+    min_elevation_deg: float = Field(10, ge=0, lt=90)
+    """A station sees a satellite at or above this elevation."""
+    stations: list[Station] = Field(
+        default=[Station(name="gs", lat_deg=51, lon_deg=13, alt_m=0)], min_length=1, max_length=1000
+    )
+    """Antenna sites, all behind the one ground node."""
+
+    @field_validator("stations")
+    @classmethod
+    def _names_differ(cls, stations: list[Station]) -> list[Station]:
+        name, count = Counter(station.name for station in stations).most_common(1)[0]
+        if count > 1:
+            raise ValueError(f"{count} stations are named {name!r}; give each its own name")
+        return stations
+
+
+class IslSettings(Settings):
+    model: Literal["line_of_sight", "assumed"] = "line_of_sight"
+    """`line_of_sight` needs 80 km of clearance above the Earth; `assumed` checks nothing."""
+    rate_mbps: float = Field(100, gt=0)
+    """The rate of each hop, each way."""
+
+
+class LinkSettings(Settings):
+    access: Literal["windows", "sampled"] = "windows"
+    """`sampled` opens a ground link for a whole round if it is open as the round starts."""
+    backhaul: bool = False
+    """A permanent link between each relay and the ground, for strategies that ask for one."""
+    uplink_mbps: float = Field(16, gt=0)
+    """Ground to space."""
+    downlink_mbps: float = Field(16, gt=0)
+    """Space to ground."""
+    isl: IslSettings = IslSettings()
+
+
+class StrategyChoice(Settings):
+    """The strategy's name. The keys beside it belong to that strategy, which checks them."""
+
+    model_config = ConfigDict(extra="allow")
+
+    name: str = "fedorbit"
+    """A built-in strategy, an installed plug-in's name, or the path of a Python file."""
+
+
+class EvaluationSettings(Settings):
+    every: int = Field(10, ge=1)
+    """Models are scored after every this many rounds."""
+    last_rounds: int = Field(10, ge=1)
+    """They are also scored in each of this many last rounds, whose mean is the run's accuracy."""
+
+
+class Scenario(Settings):
+    seed: int = Field(0, ge=0, lt=2**63)
+    """Decides the split, the partition, the first weights and the order of batches."""
+    start: datetime = datetime(2026, 1, 1, tzinfo=UTC)
+    """The first instant, in ISO 8601; UTC unless it has an offset."""
+    rounds: int = Field(200, ge=1, le=1_000_000)
+    """Rounds to run."""
+    round_s: float = Field(300, ge=1)
+    """Simulated length of a round."""
+    constellation: ConstellationSettings = ConstellationSettings()
+    ground: GroundSettings = GroundSettings()
+    links: LinkSettings = LinkSettings()
+    data: DataSettings = DataSettings()
+    model: ModelSettings = ModelSettings()
+    training: TrainingSettings = TrainingSettings()
+    strategy: StrategyChoice = StrategyChoice()
+    evaluation: EvaluationSettings = EvaluationSettings()
+
+    @field_validator("start", mode="before")
+    @classmethod
+    def _read_start(cls, given: Any) -> datetime:
+        # pydantic alone would take a bare year for seconds since 1970.
+        try:
+            start = datetime.fromisoformat(str(given).upper())
+        except ValueError:
+            raise ValueError(f"{given!r} is not a time like 2026-01-01T00:00:00Z") from None
+        if not 1957 <= start.year <= 2200:
+            raise ValueError("the year should lie between 1957 and 2200")
+        return start.astimezone(UTC) if start.tzinfo else start.replace(tzinfo=UTC)
+
+    @model_validator(mode="after")
+    def _within_span_limit(self) -> Self:
+        if self.rounds * self.round_s > MAX_SPAN_DAYS * DAY_S:
+            raise ValueError(f"rounds × round_s may be at most {MAX_SPAN_DAYS} days; lower either")
+        return self
+
+    def round_span_s(self, round_index: int) -> tuple[float, float]:
+        """The start and end of a round, in seconds from `start`."""
+        return round_index * self.round_s, (round_index + 1) * self.round_s
+
+    def with_keys(self, section: str, **values: object) -> Self:
+        """A copy with some keys of one section replaced. The values are not checked."""
+        return self.model_copy(update={section: getattr(self, section).model_copy(update=values)})

@@ -1,0 +1,61 @@
+"""What nodes hold and send: named arrays and numbers, stored as safetensors."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import safetensors.numpy
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+Weights = Mapping[str, Array]
+
+
+@dataclass(frozen=True)
+class State:
+    """A model, with whatever else a strategy keeps beside it. Its arrays are never changed."""
+
+    model: Weights
+    extras: Mapping[str, Weights] = field(default_factory=dict)
+    """Further sets of arrays, such as a personal model. Their names hold no `/`."""
+    numbers: Mapping[str, float] = field(default_factory=dict)
+
+    def is_finite(self) -> bool:
+        return all(np.isfinite(array).all() for _, array in self._arrays())
+
+    def encode(self) -> bytes:
+        return encode_arrays(dict(self._arrays()))
+
+    @classmethod
+    def decode(cls, payload: bytes) -> "State":
+        model: dict[str, Array] = {}
+        extras: dict[str, dict[str, Array]] = {}
+        numbers: dict[str, float] = {}
+        for key, array in decode_arrays(payload).items():
+            match key.split("/", 1):
+                case ["model", name]:
+                    model[name] = array
+                case ["numbers", name]:
+                    numbers[name] = float(array)
+                case [_, path]:
+                    extra, name = path.split("/", 1)
+                    extras.setdefault(extra, {})[name] = array
+        return cls(model, extras, numbers)
+
+    def _arrays(self) -> Iterator[tuple[str, Array]]:
+        yield from ((f"model/{name}", array) for name, array in self.model.items())
+        for extra, arrays in self.extras.items():
+            yield from ((f"extras/{extra}/{name}", array) for name, array in arrays.items())
+        for name, number in self.numbers.items():
+            yield f"numbers/{name}", np.array(number, np.float64)
+
+
+def encode_arrays(arrays: Weights) -> bytes:
+    # safetensors writes an array's memory as it lies, whatever its strides.
+    return safetensors.numpy.save({name: np.asarray(a, order="C") for name, a in arrays.items()})
+
+
+def decode_arrays(payload: bytes) -> dict[str, Array]:
+    # Sorted, because the library's order differs from one process to the next.
+    return dict(sorted(safetensors.numpy.load(payload).items()))

@@ -1,0 +1,53 @@
+"""Weighted means of models. They accumulate in float64, in the order given."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from fedorbit.state import Array, State, Weights
+
+
+def weighted_mean(
+    arrays: Sequence[Array],
+    weights: Sequence[ArrayLike] | Array,
+    fallback: Sequence[float] | Array | None = None,
+) -> Array:
+    """The mean of `arrays`, in their own type; integers are rounded.
+
+    Each weight is a number, one number for each row, or one for each element. Where the weights
+    sum to zero, the numbers in `fallback` stand in for them, or else equal ones.
+    """
+    shape, dtype = arrays[0].shape, arrays[0].dtype
+    mean, term = np.zeros(shape), np.empty(shape)
+    total = np.zeros(())
+    for array, given in zip(arrays, weights, strict=True):
+        weight = np.asarray(given, np.float64)
+        weight = weight.reshape(weight.shape + (1,) * (len(shape) - weight.ndim))
+        mean += np.multiply(array, weight, out=term)
+        total = total + weight
+    unweighted = total == 0
+    mean /= total + unweighted
+    if unweighted.any():
+        places = np.broadcast_to(unweighted, shape)
+        stand_ins = fallback if fallback is not None and any(fallback) else [1.0] * len(arrays)
+        mean[places] = weighted_mean([array[places] for array in arrays], stand_ins)
+    return np.asarray(mean if dtype.kind == "f" else np.rint(mean), dtype)
+
+
+def mean_model(models: Sequence[Weights], weights: Sequence[float] | Array) -> dict[str, Array]:
+    """The mean of whole models, with one weight for each: equations (3) and (4)."""
+    return {name: weighted_mean([model[name] for model in models], weights) for name in models[0]}
+
+
+def mean_state(states: Sequence[State], weights: Sequence[float] | Array) -> State:
+    """The mean of the models, of each extra and of each number."""
+    first = states[0]
+    numbers = mean_model(
+        [{k: np.array(v, np.float64) for k, v in s.numbers.items()} for s in states], weights
+    )
+    return State(
+        mean_model([state.model for state in states], weights),
+        {name: mean_model([s.extras[name] for s in states], weights) for name in first.extras},
+        {name: float(number) for name, number in numbers.items()},
+    )

@@ -1,0 +1,25 @@
+"""From a scenario's `strategy` section to a strategy."""
+
+from fedorbit.mission import Mission
+from fedorbit.plugins import find_plugin
+from fedorbit.scenario.schema import StrategyChoice
+from fedorbit.settings import Settings, check_settings
+from fedorbit.strategies.base import Strategy
+
+BUILT_IN = {
+    "fedavg": "fedorbit.strategies.fedavg:FedAvg",
+    "fedorbit": "fedorbit.strategies.fedorbit:FedOrbit",
+    "isolated": "fedorbit.strategies.isolated:Isolated",
+}
+
+
+def find_strategy(name: str) -> type[Strategy]:
+    return find_plugin("strategy", name, Strategy, BUILT_IN)  # type: ignore[type-abstract]
+
+
+def strategy_settings(choice: StrategyChoice) -> Settings:
+    return check_settings(find_strategy(choice.name).Settings, choice.model_extra, "strategy")
+
+
+def build_strategy(choice: StrategyChoice, mission: Mission) -> Strategy:
+    return find_strategy(choice.name)(strategy_settings(choice), mission)

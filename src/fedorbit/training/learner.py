@@ -1,0 +1,85 @@
+"""Local training on one satellite: the one loop that every strategy uses."""
+
+from collections.abc import Iterator
+
+import numpy as np
+from torch import Tensor
+
+from fedorbit.data.samples import Samples
+from fedorbit.scenario.schema import Scenario
+from fedorbit.seeding import random_stream
+from fedorbit.state import Weights
+from fedorbit.training.batches import load_batch
+from fedorbit.training.descent import Descent
+from fedorbit.training.model import build_model
+
+Batch = tuple[Tensor, Tensor]
+SHARED = "shared"
+
+
+class _CountingDescent(Descent):
+    samples_trained = 0
+
+    def gradient(self, batch: Batch, at: Tensor | None = None) -> Tensor:
+        self.samples_trained += len(batch[1])
+        return super().gradient(batch, at)
+
+
+class Learner:
+    """A satellite's data and optimisers, as a strategy sees them.
+
+    A strategy that trains several models gives each a `name`, which has its own optimiser and its
+    own order of batches.
+    """
+
+    def __init__(self, scenario: Scenario, samples: Samples, classes: int) -> None:
+        self._scenario = scenario
+        self._samples = samples
+        self._classes = classes
+        self._descents: dict[str, _CountingDescent] = {}
+        self._key: tuple[int, ...] = ()
+        self.epochs = 0
+        self.learning_rate = 0.0
+
+    def begin(self, key: tuple[int, ...], epochs: int, learning_rate: float) -> None:
+        """Starts a local training; `key` names its node and round, for the random draws."""
+        self._key, self.epochs, self.learning_rate = key, epochs, learning_rate
+        for descent in self._descents.values():
+            descent.samples_trained = 0
+
+    @property
+    def samples_trained(self) -> int:
+        """Samples that went through a backward pass since `begin`."""
+        return sum(descent.samples_trained for descent in self._descents.values())
+
+    def fit(
+        self, weights: Weights, anchor: Weights | None = None, pull: float = 0.0, name: str = SHARED
+    ) -> Weights:
+        """Equation (2): SGD for the planned epochs, with `pull · (w − anchor)` on each gradient."""
+        descent = self.descent(weights, name)
+        flat_anchor = None if anchor is None else descent.flatten(anchor)
+        for batch in self.batches(name):
+            descent.step(descent.gradient(batch), flat_anchor, pull)
+        return descent.weights()
+
+    def descent(self, weights: Weights, name: str = SHARED) -> Descent:
+        """An optimiser that starts from `weights`, at the planned rate and with no momentum."""
+        scenario = self._scenario
+        if name not in self._descents:
+            height, width, channels = self._samples.images.shape[1:]
+            shape = (height, width, channels)
+            model = build_model(scenario.model, shape, self._classes, scenario.seed)
+            self._descents[name] = _CountingDescent(model, scenario.training)
+        self._descents[name].restart(weights, self.learning_rate, self._stream(f"model {name}"))
+        return self._descents[name]
+
+    def batches(self, name: str = SHARED) -> Iterator[Batch]:
+        """The planned epochs, shuffled afresh for each; the last short batch is kept."""
+        stream, size = self._stream(f"batches {name}"), self._scenario.training.batch_size
+        for _ in range(self.epochs):
+            order = stream.permutation(len(self._samples))
+            for first in range(0, len(order), size):
+                yield load_batch(self._samples, order[first : first + size])
+
+    def _stream(self, purpose: str) -> np.random.Generator:
+        return random_stream(self._scenario.seed, purpose, *self._key)

@@ -1,0 +1,56 @@
+"""The calls of `proto/node.proto` as Python methods, the same under either transport."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from fedorbit.errors import RefusedError
+from fedorbit.transport.node_pb2 import Empty, Grant, Header, Record
+
+MAX_PAYLOAD_BYTES = 2 << 30
+_OTHER_ROLE = "this call is for another kind of node"
+
+
+@dataclass(frozen=True)
+class Parcel:
+    """What a stream of frames carries."""
+
+    header: Header = field(default_factory=Header)
+    payload: bytes = b""
+
+
+class NodeApi:
+    """A node as its callers see it. Each role overrides the calls that are meant for it."""
+
+    def configure(self, parcel: Parcel) -> Parcel:
+        raise RefusedError(_OTHER_ROLE)
+
+    def open_round(self, grant: Grant) -> Empty:
+        raise RefusedError(_OTHER_ROLE)
+
+    def run_round(self, request: Empty) -> Empty:
+        raise RefusedError(_OTHER_ROLE)
+
+    def synchronise(self, request: Empty) -> Empty:
+        raise RefusedError(_OTHER_ROLE)
+
+    def close_round(self, request: Empty) -> Record:
+        raise RefusedError(_OTHER_ROLE)
+
+    def commit(self, request: Empty) -> Empty:
+        raise RefusedError(_OTHER_ROLE)
+
+    def read_state(self, parcel: Parcel) -> Parcel:
+        raise RefusedError(_OTHER_ROLE)
+
+    def train(self, parcel: Parcel) -> Parcel:
+        raise RefusedError(_OTHER_ROLE)
+
+    def upload(self, parcel: Parcel) -> Parcel:
+        raise RefusedError(_OTHER_ROLE)
+
+    def download(self, parcel: Parcel) -> Parcel:
+        raise RefusedError(_OTHER_ROLE)
+
+
+Peers = Callable[[str], NodeApi]
+"""Finds a node by its name."""
