@@ -23,3 +23,17 @@ def real_data():
     if not folder:
         pytest.skip("set FEDORBIT_TEST_DATA to a folder that holds EuroSAT_RGB.zip")
     return Path(folder).absolute()
+
+
+@pytest.fixture
+def run_tiny(tmp_path):
+    """Runs the demo on tiny data, in process unless told otherwise, each time in a new folder."""
+    from fedorbit.orchestrator.api import run
+    from support import TINY
+
+    folders = (tmp_path / f"run-{index}" for index in range(1000))
+
+    def run_tiny(overrides=None, scenario="demo", in_process=True):
+        return run(scenario, TINY | (overrides or {}), out=next(folders), in_process=in_process)
+
+    return run_tiny
