@@ -299,6 +299,10 @@ services:
     - sat-4-3
   prometheus:
     image: prom/prometheus:v3.5.0
+    command:
+    - --config.file=/etc/prometheus/prometheus.yml
+    - --storage.tsdb.path=/prometheus
+    - --log.level=warn
     ports:
     - 127.0.0.1:${FEDORBIT_PROMETHEUS_PORT:-9090}:9090
     volumes:
@@ -309,7 +313,7 @@ services:
       bind:
         create_host_path: false
     tmpfs:
-    - /prometheus:mode=1777
+    - /prometheus:uid=65534,gid=65534
 volumes:
   cache: {}
   secret: {}

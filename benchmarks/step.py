@@ -2,7 +2,7 @@
 
 import statistics
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 import numpy as np
 import torch
@@ -99,12 +99,8 @@ def _eager_step(lenet: Model, samples: Samples, memory_format: torch.memory_form
     return step
 
 
-if __name__ == "__main__":
-    print(f"{'images':<14}{'classes':>8}{'batch':>7}{'fedorbit ms':>13}{'eager ms':>10}{'gain':>7}")
+def step_rows() -> Iterator[list[str]]:
     for image_shape, classes, batch_size in SHAPES:
         ours_ms, eager_ms = step_times_ms(image_shape, classes, batch_size)
-        images = " x ".join(map(str, image_shape))
-        print(
-            f"{images:<14}{classes:>8}{batch_size:>7}{ours_ms:>13.2f}{eager_ms:>10.2f}"
-            f"{eager_ms / ours_ms:>6.1f}x"
-        )
+        sizes = [" × ".join(map(str, image_shape)), str(classes), str(batch_size)]
+        yield [*sizes, f"{ours_ms:.2f}", f"{eager_ms:.2f}", f"{eager_ms / ours_ms:.1f}×"]

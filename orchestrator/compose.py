@@ -13,6 +13,7 @@ from fedorbit.scenario.yaml_text import format_yaml
 from .deployment import CACHE_MOUNT, DATA_MOUNT, RUNS_MOUNT, SECRET_FILE, commands, metrics_address
 
 PROMETHEUS_IMAGE = "prom/prometheus:v3.5.0"
+_NOBODY = 65534
 _DOCKERFILE = "deploy/Dockerfile"
 _SCRAPE_FILE = "deploy/prometheus.yml"
 _HEADER = "# Written by `fedorbit deploy compose`; run that again rather than editing this file.\n"
@@ -86,10 +87,15 @@ def _compose_file(
     }
     services["prometheus"] = {
         "image": PROMETHEUS_IMAGE,
+        "command": [
+            "--config.file=/etc/prometheus/prometheus.yml",
+            "--storage.tsdb.path=/prometheus",
+            "--log.level=warn",
+        ],
         "ports": ["127.0.0.1:${FEDORBIT_PROMETHEUS_PORT:-9090}:9090"],
         "volumes": [_read_only(f"./{_SCRAPE_FILE}", "/etc/prometheus/prometheus.yml")],
         # Series left from an earlier run would be summed with this one's.
-        "tmpfs": ["/prometheus:mode=1777"],
+        "tmpfs": [f"/prometheus:uid={_NOBODY},gid={_NOBODY}"],
     }
     return {"services": services, "volumes": {"cache": {}, "secret": {}}}
 
