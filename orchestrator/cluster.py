@@ -1,18 +1,24 @@
 """The nodes of a run, as the round loop sees them; and the cluster that lives in one process."""
 
+import secrets
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from prometheus_client import CollectorRegistry
 
+from fedorbit.cores import usable_cores
 from fedorbit.errors import RefusedError, RunError
+from fedorbit.names import ORCHESTRATOR
 from fedorbit.node import node_class
 from fedorbit.plugins import describe_error
 from fedorbit.transport.api import NodeApi
 from fedorbit.transport.client import RemotePeers
+from fedorbit.transport.server import Server
+
+from .core_gate import CoreGate
 
 if TYPE_CHECKING:
     from .experiment import Experiment
@@ -28,6 +34,7 @@ class Cluster(ABC):
         """The orchestrator's own metrics."""
         self.directory: dict[str, dict[str, str | int | None]] = {}
         """What `nodes.json` says of each process."""
+        self._gate = CoreGate(usable_cores())
         self._calls = ThreadPoolExecutor(_MOST_CALLS_AT_ONCE)
 
     @abstractmethod
@@ -38,6 +45,7 @@ class Cluster(ABC):
     def node(self, name: str) -> NodeApi: ...
 
     def close(self) -> None:
+        self._gate.close()
         self._calls.shutdown(wait=False, cancel_futures=True)
 
     def each(self, names: Sequence[str], call: Callable[[str], Reply]) -> list[Reply]:
@@ -65,6 +73,7 @@ class InProcessCluster(Cluster):
             return node_class(name)(experiment.briefing(name, {}), self.node, CollectorRegistry())
 
         self._nodes = dict(zip(experiment.nodes, self.each(experiment.nodes, build), strict=True))
+        self._nodes[ORCHESTRATOR] = self._gate
 
     def node(self, name: str) -> NodeApi:
         return self._nodes[name]
@@ -78,14 +87,18 @@ class InProcessCluster(Cluster):
 class GrpcCluster(Cluster):
     """Nodes that are reached by address."""
 
-    def __init__(self) -> None:
+    def __init__(self, **where: Any) -> None:
+        """`where` gives the host and ports of the orchestrator's own server."""
         super().__init__()
+        self.secret = secrets.token_hex(32)
+        self.server = Server(self._gate, lambda: self.secret, **where)
+        self.server.metrics.registry = self.registry
         self._peers = RemotePeers({}, "")
 
-    def connect(
-        self, experiment: "Experiment", addresses: Mapping[str, str], secret: str, timeout_s: float
-    ) -> None:
-        self._peers = RemotePeers(addresses, secret)
+    def connect(self, experiment: "Experiment", timeout_s: float) -> None:
+        """Briefs the nodes at the addresses in `directory`."""
+        addresses = {name: str(entry["address"]) for name, entry in self.directory.items()}
+        self._peers = RemotePeers(addresses, self.secret)
 
         def brief(name: str) -> None:
             self._peers(name).wait_until_healthy(timeout_s)
@@ -99,3 +112,4 @@ class GrpcCluster(Cluster):
     def close(self) -> None:
         super().close()
         self._peers.close()
+        self.server.stop()

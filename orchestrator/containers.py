@@ -1,17 +1,16 @@
 """What runs inside the containers of a Compose deployment."""
 
 import os
-import secrets
 import shlex
 import signal
 import stat
 from collections.abc import Sequence
 from contextlib import closing, suppress
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from fedorbit.errors import InputError
-from fedorbit.metrics import MetricsEndpoint
 from fedorbit.names import ORCHESTRATOR
 from fedorbit.node import node_class
 from fedorbit.scenario.loading import load_scenario, parse_overrides
@@ -33,7 +32,7 @@ from .run_folder import new_folder
 if TYPE_CHECKING:
     from .experiment import Experiment
 
-_ALL_INTERFACES = "0.0.0.0"
+_WHERE = {"host": "0.0.0.0", "port": GRPC_PORT, "metrics_port": METRICS_PORT}
 # Twenty containers that each import torch take a while on a small machine.
 _START_TIMEOUT_S = 600
 
@@ -41,7 +40,7 @@ _START_TIMEOUT_S = 600
 def serve_node(name: str) -> None:
     # The cache is shared with the orchestrator, which runs as another user of our group.
     os.umask(0o002)
-    NodeServer(node_class(name), _read_secret, _ALL_INTERFACES, GRPC_PORT, METRICS_PORT)
+    NodeServer(node_class(name), _read_secret, **_WHERE)
     _wait_for_stop()
 
 
@@ -54,18 +53,16 @@ def _read_secret() -> str:
 
 class ContainerCluster(GrpcCluster):
     def launch(self, experiment: "Experiment") -> None:
-        secret = secrets.token_hex(32)
         SECRET_FILE.unlink(missing_ok=True)
         SECRET_FILE.touch(mode=0o640)
-        SECRET_FILE.write_text(secret)
-        addresses = {name: f"{name}:{GRPC_PORT}" for name in experiment.nodes}
+        SECRET_FILE.write_text(self.secret)
         for name in [*experiment.nodes, ORCHESTRATOR]:
             self.directory[name] = {
                 "pid": None,
-                "address": addresses.get(name),
+                "address": f"{name}:{GRPC_PORT}",
                 "metrics_url": f"http://{metrics_address(name)}/metrics",
             }
-        self.connect(experiment, addresses, secret, _START_TIMEOUT_S)
+        self.connect(experiment, _START_TIMEOUT_S)
 
 
 def orchestrate_containers(
@@ -85,14 +82,15 @@ def orchestrate_containers(
         )
     from .running import run_scenario
 
-    metrics = MetricsEndpoint(_ALL_INTERFACES, METRICS_PORT)
-    with closing(ContainerCluster()) as cluster, closing(TerminalDisplay()) as display:
-        metrics.registry = cluster.registry
-        label = Path(source).stem
-        result = run_scenario(scenario, cluster, lambda: new_folder(RUNS_MOUNT, label), display)
-    display.show_summary(result)
-    display.say(f"On the host, that is runs/{result.folder.name}. Metrics stay up until Ctrl-C.")
-    _wait_for_stop()
+    with closing(ContainerCluster(**_WHERE)) as cluster:
+        with closing(TerminalDisplay()) as display:
+            folder = partial(new_folder, RUNS_MOUNT, Path(source).stem)
+            result = run_scenario(scenario, cluster, folder, display)
+        display.show_summary(result)
+        display.say(
+            f"On the host, that is runs/{result.folder.name}. Metrics stay up until Ctrl-C."
+        )
+        _wait_for_stop()
 
 
 def _split(assignments: str) -> list[str]:

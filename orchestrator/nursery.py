@@ -67,7 +67,7 @@ def _load_kernels(scenario: Scenario, dataset_digest: str) -> None:
 
 def _serve(kind: type[Node], secret: str, report: Connection) -> None:
     server = NodeServer(kind, lambda: secret)
-    report.send({"pid": os.getpid(), "address": server.address, "metrics_url": server.metrics.url})
+    report.send(server.directory_entry())
     nursery = multiprocessing.parent_process()
     assert nursery is not None
     nursery.join()

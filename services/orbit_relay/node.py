@@ -11,7 +11,7 @@ from fedorbit.node import Arrival, Node
 from fedorbit.state import State, decode_arrays
 from fedorbit.strategies.base import Moment, Plan, Trained
 from fedorbit.transport.api import Parcel, Peers
-from fedorbit.transport.node_pb2 import Empty, Header, Hop, TrainOrder, Transfer
+from fedorbit.transport.node_pb2 import CoreClaim, Empty, Header, Hop, TrainOrder, Transfer
 
 from .downloads import Download, Downloads
 from .legs import Consignment
@@ -84,12 +84,12 @@ class OrbitRelay(Node):
     def _train_and_merge(self, plan: Plan, intra_round: int) -> bool:
         """One intra-orbit round. Hops are booked in slot order, whoever answers first."""
         payload = self._orbit.encode()
-        order = TrainOrder(intra_round=intra_round, epochs=plan.epochs, rate_scale=plan.rate_scale)
         calls = []
         for satellite in self._trainers:
             name = f"{satellite}-r{self.round}.{intra_round}"
             model = Consignment(f"{name}-model", "orbit_model", None, len(payload))
             if sent := self._book(model, self.name, satellite, self._cursor_s):
+                order = self._order(satellite, plan, intra_round)
                 parcel = Parcel(Header(transfer=sent, order=order), payload)
                 calls.append((name, sent, self._calls.submit(self.peers(satellite).train, parcel)))
 
@@ -103,6 +103,17 @@ class OrbitRelay(Node):
                 self._cursor_s = max(self._cursor_s, end_s(back))
         self._orbit, merged = self.merge(self._orbit, arrivals, self._cursor_s, self._merge_orbit)
         return bool(merged)
+
+    def _order(self, satellite: str, plan: Plan, intra_round: int) -> TrainOrder:
+        shards = self._class_counts.sum(axis=1)
+        # Each later intra-orbit round lasts as long as the largest shard takes.
+        ahead = shards[slot_of(satellite)] + (plan.intra_rounds - 1 - intra_round) * shards.max()
+        return TrainOrder(
+            intra_round=intra_round,
+            epochs=plan.epochs,
+            rate_scale=plan.rate_scale,
+            claim=CoreClaim(samples_ahead=plan.epochs * int(ahead)),
+        )
 
     def _merge_orbit(self, arrivals: list[Arrival]) -> State:
         results = [Trained(a.state, self._class_counts[slot_of(a.source)]) for a in arrivals]

@@ -1,18 +1,23 @@
 """A satellite trains on its own shard, and passes its relay's traffic to and from the ground."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 from prometheus_client import CollectorRegistry, Histogram
 
 from fedorbit.data.dataset import open_dataset
 from fedorbit.errors import RefusedError
 from fedorbit.links.transfers import end_s, start_s
 from fedorbit.metrics import DURATION_BUCKETS_S
-from fedorbit.names import GROUND, plane_of, slot_of
+from fedorbit.names import GROUND, ORCHESTRATOR, plane_of, slot_of
 from fedorbit.node import Node
 from fedorbit.state import State
 from fedorbit.training.inference import use_one_thread
 from fedorbit.training.learner import Learner
 from fedorbit.transport.api import Parcel, Peers
-from fedorbit.transport.node_pb2 import Header, Transfer
+from fedorbit.transport.node_pb2 import CoreClaim, Empty, Header, Transfer
+
+_FEW_STEPS = 3
 
 
 class Satellite(Node):
@@ -36,7 +41,7 @@ class Satellite(Node):
         key = (plane_of(self.name), slot_of(self.name), self.round, order.intra_round)
         use_one_thread()
         self._learner.begin(key, order.epochs, rate)
-        with self._training_seconds.time():
+        with self._core(order.claim), self._training_seconds.time():
             trained = self.strategy.train(State.decode(parcel.payload), self._learner)
         self.record.samples_trained += self._learner.samples_trained
         return Parcel(payload=trained.encode())
@@ -56,6 +61,18 @@ class Satellite(Node):
         if reply.payload:
             self.receive(from_ground, reply.payload)
         return reply
+
+    @contextmanager
+    def _core(self, claim: CoreClaim) -> Iterator[None]:
+        # A few steps are over sooner than asking would be.
+        if claim.samples_ahead < _FEW_STEPS * self.scenario.training.batch_size:
+            yield
+            return
+        self.peers(ORCHESTRATOR).take_core(claim)
+        try:
+            yield
+        finally:
+            self.peers(ORCHESTRATOR).return_core(Empty())
 
     def _check_handover(self, inward: Transfer, onward: Transfer) -> None:
         self.check_link(inward)

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from fedorbit.errors import RefusedError
-from fedorbit.transport.node_pb2 import Empty, Grant, Header, Record
+from fedorbit.transport.node_pb2 import CoreClaim, Empty, Grant, Header, Record
 
 MAX_PAYLOAD_BYTES = 2 << 30
 _OTHER_ROLE = "this call is for another kind of node"
@@ -49,6 +49,12 @@ class NodeApi:
         raise RefusedError(_OTHER_ROLE)
 
     def download(self, parcel: Parcel) -> Parcel:
+        raise RefusedError(_OTHER_ROLE)
+
+    def take_core(self, claim: CoreClaim) -> Empty:
+        raise RefusedError(_OTHER_ROLE)
+
+    def return_core(self, request: Empty) -> Empty:
         raise RefusedError(_OTHER_ROLE)
 
 

@@ -103,14 +103,22 @@ class Grant(_message.Message):
     def __init__(self, round: _Optional[int] = ..., windows: _Optional[_Iterable[_Union[Window, _Mapping]]] = ...) -> None: ...
 
 class TrainOrder(_message.Message):
-    __slots__ = ("intra_round", "epochs", "rate_scale")
+    __slots__ = ("intra_round", "epochs", "rate_scale", "claim")
     INTRA_ROUND_FIELD_NUMBER: _ClassVar[int]
     EPOCHS_FIELD_NUMBER: _ClassVar[int]
     RATE_SCALE_FIELD_NUMBER: _ClassVar[int]
+    CLAIM_FIELD_NUMBER: _ClassVar[int]
     intra_round: int
     epochs: int
     rate_scale: float
-    def __init__(self, intra_round: _Optional[int] = ..., epochs: _Optional[int] = ..., rate_scale: _Optional[float] = ...) -> None: ...
+    claim: CoreClaim
+    def __init__(self, intra_round: _Optional[int] = ..., epochs: _Optional[int] = ..., rate_scale: _Optional[float] = ..., claim: _Optional[_Union[CoreClaim, _Mapping]] = ...) -> None: ...
+
+class CoreClaim(_message.Message):
+    __slots__ = ("samples_ahead",)
+    SAMPLES_AHEAD_FIELD_NUMBER: _ClassVar[int]
+    samples_ahead: int
+    def __init__(self, samples_ahead: _Optional[int] = ...) -> None: ...
 
 class Record(_message.Message):
     __slots__ = ("received", "merged", "visible", "samples_trained")

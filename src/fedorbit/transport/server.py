@@ -1,6 +1,7 @@
-"""Serving one node over gRPC, with its health check and metrics endpoint."""
+"""Serving the contract over gRPC, with a health check and a metrics endpoint."""
 
 import hmac
+import os
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -14,7 +15,7 @@ from fedorbit.errors import RefusedError, RunError
 from fedorbit.metrics import MetricsEndpoint
 from fedorbit.node import Node
 from fedorbit.plugins import describe_error
-from fedorbit.transport.api import Parcel
+from fedorbit.transport.api import NodeApi, Parcel
 from fedorbit.transport.client import RemotePeers
 from fedorbit.transport.node_pb2 import Frame
 from fedorbit.transport.wire import (
@@ -27,25 +28,23 @@ from fedorbit.transport.wire import (
     to_frames,
 )
 
-# No call waits for another call to the same node, so more callers than this only queue.
-_WORKERS = 8
+# Threads are made only as calls overlap. Every satellite may be waiting for a core at once.
+_MOST_CALLS_AT_ONCE = 20_000
 
 
-class NodeServer:
-    """Listens from the start; `Configure` builds the node, and builds it afresh for a new run."""
+class Server:
+    """Passes calls that carry the secret to `api`. A port of 0 lets the system choose."""
 
     def __init__(
         self,
-        node_class: type[Node],
+        api: NodeApi,
         read_secret: Callable[[], str],
         host: str = "127.0.0.1",
         port: int = 0,
         metrics_port: int = 0,
     ) -> None:
-        self._node_class, self._read_secret = node_class, read_secret
-        self._node: Node | None = None
-        self._peers = RemotePeers({}, "")
-        self._server = grpc.server(ThreadPoolExecutor(_WORKERS), options=SERVER_OPTIONS)
+        self._api, self._read_secret = api, read_secret
+        self._server = grpc.server(ThreadPoolExecutor(_MOST_CALLS_AT_ONCE), options=SERVER_OPTIONS)
         handlers = {method.name: self._handler(method) for method in METHODS}
         self._server.add_generic_rpc_handlers(
             [grpc.method_handlers_generic_handler(SERVICE.full_name, handlers)]
@@ -55,25 +54,16 @@ class NodeServer:
         self.metrics = MetricsEndpoint(host, metrics_port)
         self._server.start()
 
+    def directory_entry(self) -> dict[str, str | int | None]:
+        """What `nodes.json` says of this process."""
+        return {"pid": os.getpid(), "address": self.address, "metrics_url": self.metrics.url}
+
     def stop(self) -> None:
         self._server.stop(grace=None).wait()
-        self._peers.close()
         self.metrics.close()
 
-    def _configure(self, parcel: Parcel) -> Parcel:
-        self._peers.close()
-        self._peers = RemotePeers(dict(parcel.header.setup.addresses), self._read_secret())
-        registry = CollectorRegistry()
-        self._node = self._node_class(parcel, self._peers, registry)
-        self.metrics.registry = registry
-        return Parcel()
-
     def _call(self, method: Method, request: Any) -> Any:
-        if method.attribute == "configure":
-            return self._configure(request)
-        if self._node is None:
-            raise RefusedError("no run is configured; this node may have been restarted")
-        return getattr(self._node, method.attribute)(request)
+        return getattr(self._api, method.attribute)(request)
 
     def _handler(self, method: Method) -> "grpc.RpcMethodHandler[Any, Any]":
         def unary(request: Any, context: grpc.ServicerContext) -> Any:
@@ -97,10 +87,36 @@ class NodeServer:
         try:
             yield
         except RefusedError as refusal:
-            if self._node is not None:
-                self._node.link_metrics.refusals.inc()
+            if isinstance(self._api, Node):
+                self._api.link_metrics.refusals.inc()
             context.abort(grpc.StatusCode.FAILED_PRECONDITION, str(refusal))
         except RunError as error:
             context.abort(grpc.StatusCode.ABORTED, str(error))
         except Exception as error:
             context.abort(grpc.StatusCode.ABORTED, describe_error(error))
+
+
+class NodeServer(Server):
+    """Listens from the start; `Configure` builds the node, and builds it afresh for a new run."""
+
+    def __init__(
+        self, node_class: type[Node], read_secret: Callable[[], str], **where: Any
+    ) -> None:
+        self._node_class = node_class
+        self._peers = RemotePeers({}, "")
+        super().__init__(NodeApi(), read_secret, **where)
+
+    def _call(self, method: Method, request: Any) -> Any:
+        if method.attribute == "configure":
+            return self._configure(request)
+        if not isinstance(self._api, Node):
+            raise RefusedError("no run is configured; this node may have been restarted")
+        return super()._call(method, request)
+
+    def _configure(self, parcel: Parcel) -> Parcel:
+        self._peers.close()
+        self._peers = RemotePeers(dict(parcel.header.setup.addresses), self._read_secret())
+        registry = CollectorRegistry()
+        self._api = self._node_class(parcel, self._peers, registry)
+        self.metrics.registry = registry
+        return Parcel()
