@@ -38,7 +38,7 @@ def time_commands(data: Mapping[str, Any]) -> Iterator[list[str]]:
             cold, warm = (timed_run("eurosat", short) for _ in range(2))
         starts = f"{cold.first_round_at_s:.1f} s, {warm.first_round_at_s:.1f} s"
         yield ["Start-up, with and without compiling", name, starts]
-        walls_s = [line["wall_s"] for line in warm.rounds]
+        walls_s = warm.round_periods_s
         scoring_s = statistics.median(walls_s[3:]) - statistics.median(walls_s[:3])
         yield ["Scoring six models", name, f"{scoring_s:.2f} s"]
 

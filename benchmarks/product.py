@@ -6,9 +6,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
-from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -24,10 +22,12 @@ class Timed:
     """The lines of rounds.jsonl."""
     first_round_at_s: float
     """From starting the command to the start of round 0."""
-    round_periods_s: list[float]
-    """From each commit to the next, so that writing the folder and the metrics count too."""
     memory_bytes: int
-    """PSS of all its processes, as the last round begins."""
+    """PSS of all its processes, as the last round begins; 0 if that round was too short."""
+
+    @property
+    def round_periods_s(self) -> list[float]:
+        return [line["wall_s"] for line in self.rounds]
 
 
 def options(overrides: Mapping[str, object]) -> list[str]:
@@ -50,26 +50,28 @@ def timed_run(preset: str, overrides: Mapping[str, Any], flags: Sequence[str] = 
         command = [FEDORBIT, "run", preset, *options(overrides), *flags, "--out", folder]
         log = Path(folder, "rounds.jsonl")
         began_s = time.perf_counter()
-        marks_s: list[float] = []
-        memory_bytes = 0
         with subprocess.Popen(command, stdout=subprocess.DEVNULL) as process:
-            while process.poll() is None:
-                time.sleep(0.005)
-                done = log.read_bytes().count(b"\n") if log.exists() else 0
-                marks_s += [time.perf_counter()] * (done - len(marks_s))
-                if not memory_bytes and done >= max(1, overrides["rounds"] - 1):
-                    memory_bytes = _memory_bytes(process.pid)
+            _wait_for_rounds(process, log, 1, pause_s=0.01)
+            first_done_s = time.perf_counter() - began_s
+            # Seldom, and memory only in the last round, so that watching does not slow the run.
+            _wait_for_rounds(process, log, overrides["rounds"] - 1, pause_s=0.1)
+            memory_bytes = _memory_bytes(process.pid)
         if process.returncode:
             sys.exit(f"failed: {command}")
         rounds = [json.loads(line) for line in log.read_text().splitlines()]
-    first_round_at_s = marks_s[0] - rounds[0]["wall_s"] - began_s
-    periods_s = [later - earlier for earlier, later in pairwise(marks_s)]
-    return Timed(rounds, first_round_at_s, [rounds[0]["wall_s"], *periods_s], memory_bytes)
+    return Timed(rounds, first_done_s - rounds[0]["wall_s"], memory_bytes)
+
+
+def _wait_for_rounds(
+    process: subprocess.Popen[bytes], log: Path, rounds: int, pause_s: float
+) -> None:
+    while process.poll() is None and not (log.exists() and log.read_text().count("\n") >= rounds):
+        time.sleep(pause_s)
 
 
 def _memory_bytes(pid: int) -> int:
-    total = 0
-    for process in [psutil.Process(pid), *psutil.Process(pid).children(recursive=True)]:
-        with suppress(psutil.NoSuchProcess):
-            total += process.memory_full_info().pss
-    return total
+    try:
+        family = [psutil.Process(pid), *psutil.Process(pid).children(recursive=True)]
+        return sum(process.memory_full_info().pss for process in family)
+    except psutil.NoSuchProcess:
+        return 0

@@ -16,7 +16,7 @@ RUN pip install --no-deps /source \
     && useradd --uid 10001 --user-group --no-create-home fedorbit \
     && install -d -o fedorbit -g fedorbit -m 2770 /var/lib/fedorbit/cache /var/lib/fedorbit/secret
 
-ENV FEDORBIT_CACHE=/var/lib/fedorbit/cache GRPC_VERBOSITY=ERROR \
+ENV FEDORBIT_CACHE=/var/lib/fedorbit/cache GRPC_VERBOSITY=ERROR MALLOC_ARENA_MAX=1 \
     OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 MKL_NUM_THREADS=1
 USER 10001:10001
 ENTRYPOINT ["fedorbit"]

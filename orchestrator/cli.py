@@ -88,6 +88,28 @@ def contacts(
     print_contacts(ContactPlan(_load(source, assignments)), output_format)
 
 
+@app.command()
+def sweep(
+    source: Annotated[
+        str,
+        typer.Argument(
+            metavar="FILE",
+            help="A sweep's YAML file, or a preset: table2-eurosat, table2-so2sat, table2-resisc45"
+            " or ablation.",
+        ),
+    ],
+    out: Annotated[Path, typer.Option(help="A new folder, or that of a sweep to go on with.")],
+    assignments: Assignments = None,
+    jobs: Annotated[
+        int | None, typer.Option(min=1, help="Cells to run at once. [default: one a core]")
+    ] = None,
+) -> None:
+    """Run a grid of scenarios and seeds, and tabulate the results."""
+    from .sweep.running import run_sweep
+
+    run_sweep(source, _overrides(assignments), out, jobs)
+
+
 @deploy.command()
 def compose(
     source: Source = "demo",

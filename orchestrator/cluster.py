@@ -28,13 +28,13 @@ _MOST_CALLS_AT_ONCE = 128
 
 
 class Cluster(ABC):
-    def __init__(self) -> None:
+    def __init__(self, cores: int | None = None) -> None:
         self.began_s = time.monotonic()
         self.registry = CollectorRegistry()
         """The orchestrator's own metrics."""
         self.directory: dict[str, dict[str, str | int | None]] = {}
         """What `nodes.json` says of each process."""
-        self._gate = CoreGate(usable_cores())
+        self._gate = CoreGate(cores or usable_cores())
         self._calls = ThreadPoolExecutor(_MOST_CALLS_AT_ONCE)
 
     @abstractmethod
@@ -64,8 +64,8 @@ class Cluster(ABC):
 class InProcessCluster(Cluster):
     """The same nodes, calling each other's methods. They open no port."""
 
-    def __init__(self) -> None:
-        super().__init__()
+    def __init__(self, cores: int | None = None) -> None:
+        super().__init__(cores)
         self._nodes: dict[str, NodeApi] = {}
 
     def launch(self, experiment: "Experiment") -> None:

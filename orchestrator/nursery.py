@@ -21,6 +21,8 @@ from fedorbit.training.inference import use_one_thread, warm_up
 from fedorbit.training.model import build_model
 from fedorbit.transport.server import NodeServer
 
+from .lifeline import exit_with_parent
+
 
 def main() -> None:
     # What plug-ins print must not end up in the answer.
@@ -68,10 +70,7 @@ def _load_kernels(scenario: Scenario, dataset_digest: str) -> None:
 def _serve(kind: type[Node], secret: str, report: Connection) -> None:
     server = NodeServer(kind, lambda: secret)
     report.send(server.directory_entry())
-    nursery = multiprocessing.parent_process()
-    assert nursery is not None
-    nursery.join()
-    os._exit(1)
+    exit_with_parent()
 
 
 if __name__ == "__main__":

@@ -7,7 +7,8 @@ from prometheus_client import Gauge
 
 from fedorbit.links.transfers import start_s
 from fedorbit.names import GROUND, ISL, plane_of, relay_name, role_of
-from fedorbit.state import State
+from fedorbit.state import State, Weights
+from fedorbit.strategies.checks import checked_weights
 from fedorbit.transport.api import Parcel
 from fedorbit.transport.node_pb2 import Empty, Grant, MergeInput, Transfer, Window
 
@@ -46,6 +47,7 @@ class Clock:
         self._scenario = experiment.scenario
         self._relays = [relay_name(plane) for plane in range(self._scenario.constellation.planes)]
         self._scorer = Scorer(experiment)
+        self._lap_began_s = time.monotonic()
         self._round = Gauge(
             "fedorbit_round", "The last committed round, from 0.", registry=cluster.registry
         )
@@ -63,7 +65,6 @@ class Clock:
         )
 
     def play(self, round_index: int) -> RoundOutcome:
-        began_s = time.monotonic()
         nodes, node, each = self._experiment.nodes, self._cluster.node, self._cluster.each
         by_plane = self._experiment.grants.windows(round_index)
 
@@ -88,7 +89,7 @@ class Clock:
             visible=[plane_of(name) for name, record in named if record.visible],
             samples_trained=sum(record.samples_trained for record in records),
             scores=self._scorer(self.read_models()) if self._is_scored(round_index) else None,
-            wall_s=time.monotonic() - began_s,
+            wall_s=self._lap_s(),
         )
 
     def commit(self, outcome: RoundOutcome) -> None:
@@ -112,10 +113,17 @@ class Clock:
             return State.decode(cluster.node(name).read_state(Parcel()).payload)
 
         (ground,) = cluster.each([GROUND], read)
-        orbits = cluster.each(
-            self._relays, lambda name: strategy.personal_model(read(name), ground)
-        )
-        return Models(orbits, ground.model)
+
+        def read_personal(name: str) -> Weights:
+            weights = strategy.personal_model(read(name), ground)
+            return checked_weights(weights, strategy.personal_model, ground.model)
+
+        return Models(cluster.each(self._relays, read_personal), ground.model)
+
+    def _lap_s(self) -> float:
+        """Laps follow on from each other, so writing and committing a round are counted too."""
+        began_s, self._lap_began_s = self._lap_began_s, time.monotonic()
+        return self._lap_began_s - began_s
 
     def _is_scored(self, round_index: int) -> bool:
         done, evaluation = round_index + 1, self._scenario.evaluation

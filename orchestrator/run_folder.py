@@ -38,6 +38,13 @@ def new_folder(parent: Path, label: str) -> Path:
     return parent / name
 
 
+def replace_file(path: Path, text: str) -> None:
+    """Readers see the old file or the new one, never half of it."""
+    draft = path.with_name(f".{path.name}.draft")
+    draft.write_text(text, encoding="utf-8")
+    draft.replace(path)
+
+
 class RunFolder:
     def __init__(self, path: Path, experiment: "Experiment") -> None:
         """Claims an empty folder, and writes what is known before launch."""
@@ -54,10 +61,7 @@ class RunFolder:
         print(json.dumps(line), file=self._rounds, flush=True)
 
     def write_json(self, name: str, content: Mapping[str, object]) -> None:
-        """Readers see the old file or the new one, never half of it."""
-        draft = self.path / f".{name}.draft"
-        draft.write_text(json.dumps(content, indent=2) + "\n")
-        draft.replace(self.path / name)
+        replace_file(self.path / name, json.dumps(content, indent=2) + "\n")
 
     def write_models(self, files: Mapping[str, bytes]) -> None:
         (self.path / "models").mkdir()

@@ -26,7 +26,7 @@ class Table:
     def __init__(self, file: TextIO, columns: Iterable[str]) -> None:
         self._file = file
         self._writer = csv.DictWriter(file, list(columns), lineterminator="\n")
-        self._writer.writeheader()
+        self.write([{column: column for column in self._writer.fieldnames}])
 
     def write(self, rows: Iterable[Row]) -> None:
         self._writer.writerows({key: _as_text(cell) for key, cell in row.items()} for row in rows)

@@ -6,13 +6,16 @@ import shutil
 import subprocess
 import sys
 import time
-from collections import defaultdict
+from collections import OrderedDict, defaultdict
 from datetime import datetime
 from itertools import pairwise
 from pathlib import Path
 
+import psutil
 import pytest
+import torch
 import yaml
+from torch import nn
 
 REPOSITORY = Path(__file__).parent.parent
 FEDORBIT = str(Path(sys.executable).with_name("fedorbit"))
@@ -112,3 +115,30 @@ def copy_project(destination):
             (destination / name).parent.mkdir(parents=True, exist_ok=True)
             shutil.copy(REPOSITORY / name, destination / name)
     return destination
+
+
+def plain_lenet(experiment):
+    """An experiment's first model from torch's own layers, and plane 0's shards, all in float64."""
+    layers = OrderedDict()
+    for name, layer in experiment.build_model().named_children():
+        if name == "fc1":
+            layers["flatten"] = nn.Flatten()
+        layers[name] = layer
+        if name != "fc3":
+            layers[f"relu_{name}"] = nn.ReLU()
+        if name.startswith("conv"):
+            layers[f"pool_{name}"] = nn.MaxPool2d(2)
+    dataset, shards = experiment.dataset, experiment.partition.train_rows[0]
+    images = torch.tensor(dataset.images.tolist(), dtype=torch.float64).permute(0, 3, 1, 2)
+    training = images[[row for rows in shards for row in rows]]
+    axes = {"dim": (0, 2, 3), "keepdim": True}
+    images = (images - training.mean(**axes)) / training.std(**axes, correction=0)
+    pairs = [(images[rows], torch.tensor(dataset.labels[rows])) for rows in shards]
+    return nn.Sequential(layers).double(), pairs
+
+
+def is_alive(process):
+    try:
+        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False

@@ -10,6 +10,7 @@ from fedorbit.names import plane_of, relay_name
 from fedorbit.node import Arrival, Node
 from fedorbit.state import State, decode_arrays
 from fedorbit.strategies.base import Inbox, Update
+from fedorbit.strategies.checks import checked_state
 from fedorbit.transport.api import Parcel, Peers
 from fedorbit.transport.node_pb2 import Empty, Header, Transfer
 
@@ -74,7 +75,11 @@ class GroundStation(Node):
         self._state, merged = self.merge(self._state, arrivals, close_s, self._merge_ground)
         if merged:
             self._latest |= {update.plane: update for update in map(_as_update, merged)}
-            self._offer = Offer(self.strategy.broadcast(self._state).encode(), self.round)
+            sent = self.strategy.broadcast(self._state)
+            sent = checked_state(
+                sent, self.strategy.broadcast, self._state.model, may_be_partial=True
+            )
+            self._offer = Offer(sent.encode(), self.round)
         return Empty()
 
     def commit(self, request: Empty) -> Empty:
@@ -88,7 +93,8 @@ class GroundStation(Node):
 
     def _merge_ground(self, arrivals: list[Arrival]) -> State:
         inbox = Inbox(self.round, [_as_update(arrival) for arrival in arrivals], self._latest)
-        return self.strategy.merge_ground(self._state, inbox)
+        merged = self.strategy.merge_ground(self._state, inbox)
+        return checked_state(merged, self.strategy.merge_ground, self._state.model)
 
     def _plane_at(self, far_end: str, own_end: str) -> int:
         if own_end != self.name:

@@ -10,6 +10,7 @@ from fedorbit.names import BACKHAUL, GROUND, ISL, UPLINK, plane_of, satellite_na
 from fedorbit.node import Arrival, Node
 from fedorbit.state import State, decode_arrays
 from fedorbit.strategies.base import Moment, Plan, Trained
+from fedorbit.strategies.checks import checked_state
 from fedorbit.transport.api import Parcel, Peers
 from fedorbit.transport.node_pb2 import CoreClaim, Empty, Header, Hop, TrainOrder, Transfer
 
@@ -30,7 +31,8 @@ class OrbitRelay(Node):
         self._has_backhaul = self.scenario.links.backhaul and self.strategy.uses_backhaul
         self._ring = Ring(self._plane, len(self._class_counts))
         self._uploads, self._downloads = Uploads(self, self._ring), Downloads(self, self._ring)
-        self._orbit = self.strategy.start_orbit(decode_arrays(briefing.payload))
+        weights, start = decode_arrays(briefing.payload), self.strategy.start_orbit
+        self._orbit = checked_state(start(weights), start, weights)
         self._cursor_s = 0.0
         self._dark_rounds = 0
 
@@ -68,7 +70,8 @@ class OrbitRelay(Node):
 
     def _adopt(self, download: Download | None) -> None:
         if download is not None and download.parts:
-            self._orbit = self.strategy.adopt(self._orbit, State.decode(b"".join(download.parts)))
+            adopted = self.strategy.adopt(self._orbit, State.decode(b"".join(download.parts)))
+            self._orbit = checked_state(adopted, self.strategy.adopt, self._orbit.model)
             self._cursor_s = max(self._cursor_s, download.arrived_s)
 
     def _work(self, now: Moment) -> None:
@@ -79,6 +82,9 @@ class OrbitRelay(Node):
         if any(merged) and (now.visible or self._has_backhaul):
             update = self.strategy.upload(self._orbit, plan, now)
             if update is not None:
+                update = checked_state(
+                    update, self.strategy.upload, self._orbit.model, may_be_partial=True
+                )
                 self._uploads.add(update.encode(), ready_s=self._cursor_s)
 
     def _train_and_merge(self, plan: Plan, intra_round: int) -> bool:
@@ -117,7 +123,8 @@ class OrbitRelay(Node):
 
     def _merge_orbit(self, arrivals: list[Arrival]) -> State:
         results = [Trained(a.state, self._class_counts[slot_of(a.source)]) for a in arrivals]
-        return self.strategy.merge_orbit(self._orbit, results)
+        merged = self.strategy.merge_orbit(self._orbit, results)
+        return checked_state(merged, self.strategy.merge_orbit, self._orbit.model)
 
     def _book(self, whole: Consignment, src: str, dst: str, ready_s: float) -> Transfer | None:
         """A transfer over the ring; if the ring is broken both ways, a row that says so."""

@@ -12,6 +12,7 @@ from fedorbit.metrics import DURATION_BUCKETS_S
 from fedorbit.names import GROUND, ORCHESTRATOR, plane_of, slot_of
 from fedorbit.node import Node
 from fedorbit.state import State
+from fedorbit.strategies.checks import checked_state
 from fedorbit.training.inference import use_one_thread
 from fedorbit.training.learner import Learner
 from fedorbit.transport.api import Parcel, Peers
@@ -41,10 +42,11 @@ class Satellite(Node):
         key = (plane_of(self.name), slot_of(self.name), self.round, order.intra_round)
         use_one_thread()
         self._learner.begin(key, order.epochs, rate)
+        orbit = State.decode(parcel.payload)
         with self._core(order.claim), self._training_seconds.time():
-            trained = self.strategy.train(State.decode(parcel.payload), self._learner)
+            trained = self.strategy.train(orbit, self._learner)
         self.record.samples_trained += self._learner.samples_trained
-        return Parcel(payload=trained.encode())
+        return Parcel(payload=checked_state(trained, self.strategy.train, orbit.model).encode())
 
     def upload(self, parcel: Parcel) -> Parcel:
         from_relay, to_ground = parcel.header.transfer, parcel.header.ground_leg

@@ -1,5 +1,6 @@
 """What every node does: hold a link table, check and record what arrives, and report its round."""
 
+import functools
 import threading
 from collections.abc import Callable, Sequence
 from importlib.metadata import entry_points
@@ -125,5 +126,10 @@ class Node(NodeApi):
 
 def node_class(name: str) -> type[Node]:
     """The class that plays a node, from the entry point of its role."""
-    found: type[Node] = entry_points(group="fedorbit.nodes")[role_of(name)].load()
+    return _class_of_role(role_of(name))
+
+
+@functools.cache
+def _class_of_role(role: str) -> type[Node]:
+    found: type[Node] = entry_points(group="fedorbit.nodes")[role].load()
     return found

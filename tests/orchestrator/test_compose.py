@@ -143,7 +143,7 @@ def test_compose_up_runs_the_demo_and_then_a_users_data(clone, tmp_path):
 
 
 @pytest.mark.docker
-def test_a_generated_deployment_runs_a_file_of_another_shape(clone, tmp_path):
+def test_a_generated_deployment_runs_a_users_file_and_plug_ins(clone, tmp_path):
     inputs = tmp_path / "inputs"
     inputs.mkdir()
     scenario = {
@@ -151,10 +151,16 @@ def test_a_generated_deployment_runs_a_file_of_another_shape(clone, tmp_path):
         "constellation": {"planes": 1, "per_plane": 2},
         "links": {"isl": {"model": "assumed"}, "backhaul": True},
         "data": {"image_size": 16, "options": {"samples": 200}},
+        "ground": {"stations": [{"name": "below", "lat_deg": 0, "lon_deg": 0}]},
+        "model": {"name": "resnet18.py", "options": {"width": 4}},
+        "strategy": {"name": "fedavgm.py"},
     }
+    for example in ("resnet18.py", "fedavgm.py"):
+        shutil.copy(REPOSITORY / "examples" / example, inputs)
     (inputs / "mine.yaml").write_text(yaml.safe_dump(scenario))
     cli("deploy", "compose", inputs / "mine.yaml", "--out", tmp_path / "small", cwd=clone)
     with up(tmp_path / "small") as run:
         assert_prometheus_agrees(run, targets=5)
-    cli("run", inputs / "mine.yaml", "--in-process", "--out", tmp_path / "local")
+    assert read_summary(run)["bytes"]["downlink"] > 0
+    cli("run", run / "scenario.yaml", "--in-process", "--out", tmp_path / "local")
     assert read_table(run, "transfers") == read_table(tmp_path / "local", "transfers")

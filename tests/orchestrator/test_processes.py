@@ -22,6 +22,7 @@ from support import (
     as_options,
     check_ledger,
     cli,
+    is_alive,
     read_summary,
     read_table,
     wait_for,
@@ -84,13 +85,6 @@ def test_two_runs_at_once_do_not_disturb_each_other(run_tiny, tmp_path):
     first, second = (tmp_path / "runs").iterdir()
     assert_same_run(alone, first)
     assert_same_run(alone, second)
-
-
-def is_alive(process):
-    try:
-        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
-    except psutil.NoSuchProcess:
-        return False
 
 
 @pytest.mark.parametrize(

@@ -216,3 +216,40 @@ def test_extras_and_numbers_are_averaged_too():
         4,
         2,
     )
+
+
+def test_without_dark_training_catch_up_or_dampening():
+    dark, back = Moment(0, 200, False, 9), Moment(0, 200, True, 191)
+    assert strategy(dark_training=False).plan(dark) is None
+    assert strategy(catch_up=False).plan(back) == Plan(5, 2, 1 / 1.5)
+    assert strategy(dampening=False).plan(back) == Plan(10, 2, 1)
+
+
+def test_table_1_is_in_the_keys():
+    keys = {"base_epochs": 2, "max_epochs": 7, "dark_epochs": 3, "catch_up_per_round": 0.25}
+    chosen = strategy(**keys, intra_rounds=4, kappa=2, tau_max=16)
+    assert chosen.plan(Moment(0, 50, True, 8)) == Plan(4, 4, 0.5)
+    assert chosen.plan(Moment(0, 50, True, 40)).epochs == 7
+    assert chosen.plan(Moment(0, 50, False, 8)) == Plan(3)
+
+
+def test_without_class_aware_rows_or_magnitude_weights_the_relay_counts_samples():
+    plain_rows = strategy(class_aware_rows=False).merge_orbit(BEFORE, SATELLITES).model
+    assert_model(plain_rows, [-1, 1, 5], 7, (4, 17.5, 175))
+    plain_features = strategy(magnitude_weights=False).merge_orbit(BEFORE, SATELLITES).model
+    assert_model(plain_features, [-1, 1, 4], 7, (2, 20, 175))
+
+
+def test_without_class_aware_rows_or_quality_weights_on_the_ground():
+    arrivals = [
+        update(0, model([1], 1, (1, 1, 1)), quality=18),
+        update(2, model([11], 11, (11, 11, 11))),
+    ]
+    assert_model(merge_ground(strategy(class_aware_rows=False), arrivals), [2], 2, (2, 2, 2))
+    assert_model(merge_ground(strategy(quality_weights=False), arrivals), [5], 5, (1, 11, 6))
+
+
+@pytest.mark.parametrize(("keys", "features"), [({}, 10), ({"fixed_beta": 0.2}, 2)])
+def test_without_adaptive_beta(keys, features):
+    adopted = strategy(adaptive_beta=False, **keys).adopt(State(model([0])), State(model([10])))
+    assert_model(adopted.model, [features])

@@ -8,7 +8,7 @@ from fedorbit.orchestrator.experiment import Experiment
 from fedorbit.scenario.loading import load_scenario
 from fedorbit.training.learner import Learner
 from fedorbit.training.model import weights_of
-from support import TINY
+from support import TINY, plain_lenet
 
 
 def test_a_run_follows_equation_2_as_plain_torch_does(run_tiny):
@@ -29,27 +29,12 @@ def test_a_run_follows_equation_2_as_plain_torch_does(run_tiny):
         },
     }
     experiment = Experiment(load_scenario("demo", TINY | overrides), print)
-    rows = experiment.partition.train_rows[0][0]
-    images = torch.tensor(np.array(experiment.dataset.images[rows])).permute(0, 3, 1, 2).double()
-    axes = {"dim": (0, 2, 3), "keepdim": True}
-    images = (images - images.mean(**axes)) / images.std(**axes, correction=0)
-    labels = torch.tensor(experiment.dataset.labels[rows])
-    net = experiment.build_model().double()
-
-    def logits():
-        hidden = images
-        for layer in (net.conv1, net.conv2):
-            hidden = nn.functional.conv2d(hidden, layer.weight, layer.bias).relu()
-            hidden = nn.functional.max_pool2d(hidden, 2)
-        hidden = (hidden.flatten(1) @ net.fc1.weight.T + net.fc1.bias).relu()
-        hidden = (hidden @ net.fc2.weight.T + net.fc2.bias).relu()
-        return hidden @ net.fc3.weight.T + net.fc3.bias
-
+    net, ((images, labels),) = plain_lenet(experiment)
     for rate in (0.3, 0.15, 0.075):
         optimiser = torch.optim.SGD(net.parameters(), rate, momentum=0.8, weight_decay=0.02)
         for _ in range(3):
             optimiser.zero_grad()
-            nn.functional.cross_entropy(logits(), labels).backward()
+            nn.functional.cross_entropy(net(images), labels).backward()
             nn.utils.clip_grad_norm_(net.parameters(), 0.05)
             optimiser.step()
     ours = load_file(run_tiny(overrides).folder / "models" / "orbit-0.safetensors")

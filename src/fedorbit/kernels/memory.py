@@ -12,7 +12,7 @@ from numpy.typing import DTypeLike, NDArray
 Floats = NDArray[np.float32]
 
 _CACHE_LINE_BYTES = 64
-_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -3, -8
 _LARGEST_KEPT_BLOCK_BYTES = 32 << 20
 _MOST_KEPT_FREE_BYTES = 64 << 20
 
@@ -39,3 +39,5 @@ def keep_freed_memory() -> None:
         libc = ctypes.CDLL(None)
         libc.mallopt(_M_MMAP_THRESHOLD, _LARGEST_KEPT_BLOCK_BYTES)
         libc.mallopt(_M_TRIM_THRESHOLD, _MOST_KEPT_FREE_BYTES)
+        # Otherwise each thread that ever serves a training call keeps its own copy of them.
+        libc.mallopt(_M_ARENA_MAX, 1)

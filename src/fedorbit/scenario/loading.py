@@ -36,15 +36,19 @@ def load_scenario(
 
     Paths in a file count from that file's folder, and paths in overrides from the working one.
     """
-    file = scenario_file(source)
+    return load_layers(find_file(source, PRESETS), [(overrides or {}, Path.cwd())])
+
+
+def load_layers(file: Path, layers: Iterable[tuple[Mapping[str, Any], Path]]) -> Scenario:
+    """A file's scenario under several sets of overrides, each with the folder of its paths."""
     tree = read_yaml_mapping(file)
     _anchor_paths(tree, file.parent)
-    overrides = overrides or {}
-    if "strategy.name" in overrides:
-        _switch_strategy(tree, str(overrides["strategy.name"]))
-    for key, value in overrides.items():
-        _assign(tree, key, copy.deepcopy(value))
-    _anchor_paths(tree, Path.cwd())
+    for overrides, folder in layers:
+        if "strategy.name" in overrides:
+            _switch_strategy(tree, _anchored_name(str(overrides["strategy.name"]), folder))
+        for key, value in overrides.items():
+            _assign(tree, key, copy.deepcopy(value))
+        _anchor_paths(tree, folder)
     scenario = check_settings(Scenario, tree)
     in_full = strategy_settings(scenario.strategy).model_dump(mode="json")
     return scenario.model_copy(
@@ -62,22 +66,33 @@ def plugin_files(scenario: Scenario) -> dict[str, Path]:
     return {section: Path(name) for section, name in names.items() if names_file(name)}
 
 
-def scenario_file(source: str | Path) -> Path:
-    """The file behind a preset's name, or else `source` itself."""
-    if isinstance(source, str) and source in PRESETS:
-        return PRESETS[source]
-    path = Path(source).expanduser()
+def find_file(source: str | Path, presets: Mapping[str, Path], folder: Path = Path()) -> Path:
+    """The file behind a preset's name, or else the one at `source`, counted from `folder`."""
+    if isinstance(source, str) and source in presets:
+        return presets[source]
+    path = folder / Path(source).expanduser()
     if not path.exists():
-        raise InputError(f"{source} is neither a file nor a preset; {suggest(path.name, PRESETS)}")
+        raise InputError(f"{path} is neither a file nor a preset; {suggest(path.name, presets)}")
     return path
 
 
 def _anchor_paths(tree: dict[str, Any], folder: Path) -> None:
-    for section, key in [("data", "path"), *((section, "name") for section in PLUGIN_SECTIONS)]:
+    for section in PLUGIN_SECTIONS:
         keys = tree.get(section)
-        value = keys.get(key) if isinstance(keys, dict) else None
-        if isinstance(value, str | Path) and (key == "path" or names_file(str(value))):
-            tree[section][key] = str((folder / Path(value).expanduser()).resolve())
+        if not isinstance(keys, dict):
+            continue
+        if isinstance(keys.get("name"), str | Path):
+            keys["name"] = _anchored_name(str(keys["name"]), folder)
+        if section == "data" and isinstance(keys.get("path"), str | Path):
+            keys["path"] = _anchored(keys["path"], folder)
+
+
+def _anchored_name(name: str, folder: Path) -> str:
+    return _anchored(name, folder) if names_file(name) else name
+
+
+def _anchored(path: str | Path, folder: Path) -> str:
+    return str((folder / Path(path).expanduser()).resolve())
 
 
 def _switch_strategy(tree: dict[str, Any], name: str) -> None:

@@ -38,6 +38,11 @@ class Plan:
     rate_scale: float = 1.0
     """A factor on the round's learning rate."""
 
+    def __post_init__(self) -> None:
+        counts = (self.epochs, self.intra_rounds)
+        if not all(isinstance(count, int | np.integer) and count >= 0 for count in counts):
+            raise ValueError(f"a Plan needs whole numbers of epochs and intra_rounds, not {counts}")
+
 
 @dataclass(frozen=True)
 class Trained:

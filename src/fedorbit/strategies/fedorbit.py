@@ -33,13 +33,36 @@ class FedOrbit(Strategy):
         """τ_max; null takes the longest gap of any orbit in the plan's first 400 rounds."""
         staleness: Literal["age", "dark_rounds"] = "age"
         """`dark_rounds` also ages class rows by an orbit's dark rounds, as Algorithm 1 does."""
+        dark_training: bool = True
+        """Off: dark orbits do not train."""
+        catch_up: bool = True
+        """Off: a visible orbit always trains for `base_epochs`."""
+        class_aware_rows: bool = True
+        """Off: class rows are merged like the rest of the classifier, at both tiers."""
+        magnitude_weights: bool = True
+        """Off: the relay merges features by sample count."""
+        quality_weights: bool = True
+        """Off: the ground weights orbits by sample count, not by epochs trained."""
+        dampening: bool = True
+        """Off: a returning orbit trains at the full rate."""
+        adaptive_beta: bool = True
+        """Off: β is `fixed_beta`."""
+        fixed_beta: float = Field(1.0, ge=0, le=1)
+        """β when it is not adaptive; at 1, every orbit adopts the whole of the ground's model."""
 
     settings: Settings
     uses_backhaul = True
 
     @cached_property
     def beta(self) -> float:
-        return similarity(self.mission.class_counts)
+        settings = self.settings
+        return (
+            similarity(self.mission.class_counts) if settings.adaptive_beta else settings.fixed_beta
+        )
+
+    @cached_property
+    def class_rows(self) -> frozenset[str]:
+        return self.mission.class_rows if self.settings.class_aware_rows else frozenset()
 
     def adopt(self, orbit: State, ground: State) -> State:
         """(16) and (17): features move toward the ground's, and the classifier is the ground's."""
@@ -54,13 +77,16 @@ class FedOrbit(Strategy):
         """(6) and (13): a returning orbit trains for longer, at a lower rate."""
         settings = self.settings
         if not now.visible:
-            return Plan(settings.dark_epochs)
+            return Plan(settings.dark_epochs) if settings.dark_training else None
         assert settings.tau_max is not None, "the orchestrator fills it in before launch"
         # Rounded first, since 0.7 × 90 falls just short of 63 in floating point.
         catch_up = math.floor(round(settings.catch_up_per_round * now.dark_rounds, 9))
         dampening = settings.kappa * now.dark_rounds / settings.tau_max
-        epochs = min(settings.max_epochs, settings.base_epochs + catch_up)
-        return Plan(epochs, settings.intra_rounds, rate_scale=1 / (1 + dampening))
+        return Plan(
+            min(settings.max_epochs, settings.base_epochs + (catch_up if settings.catch_up else 0)),
+            settings.intra_rounds,
+            rate_scale=1 / (1 + dampening) if settings.dampening else 1.0,
+        )
 
     def merge_orbit(self, orbit: State, results: Sequence[Trained]) -> State:
         """(9) and (10): class rows by who holds the class, features by who moved them."""
@@ -69,9 +95,9 @@ class FedOrbit(Strategy):
         for name, before in orbit.model.items():
             arrays = [result.state.model[name] for result in results]
             weights: Sequence[Array | int] = samples
-            if name in mission.class_rows:
+            if name in self.class_rows:
                 weights = [result.class_counts for result in results]
-            elif name in mission.features - mission.buffers:
+            elif self.settings.magnitude_weights and name in mission.features - mission.buffers:
                 weights = [np.abs(array - before) for array in arrays]
             merged[name] = weighted_mean(arrays, weights, fallback=samples)
         return State(merged)
@@ -92,12 +118,14 @@ class FedOrbit(Strategy):
         if settings.staleness == "dark_rounds":
             row_ages = ages + [upload.numbers["dark_rounds"] for upload in uploads]
         quality = np.array([upload.numbers["quality"] for upload in uploads])
+        if not settings.quality_weights:
+            quality = self.mission.samples[planes]
         weights = discounted(quality, ages, settings.rho)
         row_weights = discounted(self.mission.affinity[planes], row_ages[:, None], settings.rho)
         merged = {
             name: weighted_mean(
                 [upload.model[name] for upload in uploads],
-                row_weights if name in self.mission.class_rows else weights,
+                row_weights if name in self.class_rows else weights,
             )
             for name in ground.model
         }

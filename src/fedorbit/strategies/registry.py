@@ -7,8 +7,11 @@ from fedorbit.settings import Settings, check_settings
 from fedorbit.strategies.base import Strategy
 
 BUILT_IN = {
-    "fedavg": "fedorbit.strategies.fedavg:FedAvg",
     "fedorbit": "fedorbit.strategies.fedorbit:FedOrbit",
+    "fedavg": "fedorbit.strategies.fedavg:FedAvg",
+    "fedprox": "fedorbit.strategies.fedprox:FedProx",
+    "ditto": "fedorbit.strategies.ditto:Ditto",
+    "apfl": "fedorbit.strategies.apfl:Apfl",
     "isolated": "fedorbit.strategies.isolated:Isolated",
 }
 

@@ -1,0 +1,1 @@
+"""Sweeps that ship with the package, one YAML file each."""

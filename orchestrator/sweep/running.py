@@ -1,0 +1,100 @@
+"""`fedorbit sweep`: run the cells that are not finished, and keep the tables current."""
+
+import json
+import shutil
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock, Timeout
+
+from fedorbit.cores import usable_cores
+from fedorbit.errors import InputError, RunError
+
+from ..results import FORMAT_VERSION
+from ..run_folder import refuse_taken, replace_file
+from .cells import Cell, identify
+from .grid import Grid, load_grid
+from .tables import DIFFERENCES_NOTE, as_latex, as_markdown, differences, means, tidy_csv
+from .workers import run_cells
+
+_MARKER = "sweep.json"
+
+
+def run_sweep(source: str, overrides: Mapping[str, Any], out: Path, jobs: int | None) -> None:
+    grid = load_grid(source, overrides)
+    if not (out / _MARKER).is_file():
+        refuse_taken(out)
+    cells = identify(grid.points, _say)
+    if all(cell.error for cell in cells):
+        raise InputError(cells[0].error)
+    with _claimed(out):
+        sharing: dict[Path, list[Cell]] = {}
+        for cell in cells:
+            if cell.error:
+                _say(f"{cell.point}: failed: {cell.error}")
+                continue
+            cell.look_for_result(out / "cells")
+            if cell.summary is None:
+                sharing.setdefault(out / "cells" / cell.key, []).append(cell)
+        finished = sum(cell.summary is not None for cell in cells)
+        _say(f"{len(cells)} cells: {finished} finished already, {len(sharing)} to run")
+        try:
+            _run(sharing, jobs or usable_cores())
+        finally:
+            table = _write_tables(out, grid, cells)
+    _say(f"\n{table}\nResults: {out / 'results.csv'}, {out / 'table.md'} and {out / 'table.tex'}")
+    if failed := [cell for cell in cells if cell.error]:
+        raise RunError(
+            f"{len(failed)} of {len(cells)} cells failed, the first ({failed[0].point}) with:"
+            f" {failed[0].error}"
+        )
+
+
+def _run(sharing: Mapping[Path, Sequence[Cell]], jobs: int) -> None:
+    """`sharing` gives each run's folder, with the cells that turned out to be that run."""
+    for folder in sharing:
+        # What an interrupted or failed attempt left.
+        shutil.rmtree(folder, ignore_errors=True)
+    scenarios = {folder: cells[0].point.scenario for folder, cells in sharing.items()}
+    with closing(run_cells(scenarios, jobs)) as endings:
+        for count, (folder, error) in enumerate(endings, 1):
+            for cell in sharing[folder]:
+                cell.error = error
+                cell.look_for_result(folder.parent)
+                outcome = f"failed: {error}"
+                if summary := cell.summary:
+                    outcome = f"personal {summary['accuracy']['personal']:.1f}%"
+                    outcome += f" in {summary['wall_s']:.0f} s"
+                _say(f"[{count}/{len(sharing)}] {cell.point}: {outcome}")
+
+
+@contextmanager
+def _claimed(out: Path) -> Iterator[None]:
+    try:
+        out.mkdir(parents=True, exist_ok=True)
+        lock = FileLock(out / ".lock").acquire(blocking=False)
+        replace_file(out / _MARKER, json.dumps({"format_version": FORMAT_VERSION}) + "\n")
+    except Timeout:
+        raise InputError(f"--out: another sweep is writing to {out}; wait for it") from None
+    except OSError as error:
+        raise InputError(f"--out: cannot write to {out}: {error.strerror}") from error
+    with lock:
+        yield
+
+
+def _write_tables(out: Path, grid: Grid, cells: Sequence[Cell]) -> str:
+    lines = means(grid, cells)
+    markdown, latex = as_markdown(lines), as_latex(lines, len(grid.axes))
+    if len(lines := differences(grid, cells)) > 1:
+        markdown += f"\n{DIFFERENCES_NOTE}\n\n{as_markdown(lines)}"
+        latex += f"\n% {DIFFERENCES_NOTE}\n{as_latex(lines, len(grid.axes))}"
+    replace_file(out / "results.csv", tidy_csv(grid, cells))
+    replace_file(out / "table.md", markdown)
+    replace_file(out / "table.tex", latex)
+    return markdown
+
+
+def _say(line: str) -> None:
+    print(line, flush=True)

@@ -1,0 +1,81 @@
+"""Running cells side by side, each in a process of its own, so that one's crash spares the rest."""
+
+import multiprocessing
+import os
+import signal
+import threading
+from collections import deque
+from collections.abc import Generator, Mapping
+from contextlib import closing
+from multiprocessing.connection import Connection, wait
+from multiprocessing.process import BaseProcess
+from pathlib import Path
+from typing import Any
+
+from fedorbit.cores import usable_cores
+from fedorbit.errors import InputError, RunError
+from fedorbit.plugins import describe_error
+from fedorbit.scenario.schema import Scenario
+
+from ..lifeline import exit_with_parent
+
+
+def run_cells(
+    scenarios: Mapping[Path, Scenario], jobs: int
+) -> Generator[tuple[Path, str], None, None]:
+    """Yields each run's folder as it ends, with its error or else an empty text."""
+    forks = multiprocessing.get_context("forkserver")
+    forks.set_forkserver_preload([f"{__name__.rsplit('.', 2)[0]}.running"])
+    pending = deque(scenarios.items())
+    running: dict[Any, tuple[Path, BaseProcess]] = {}
+    try:
+        while pending or running:
+            while pending and len(running) < jobs:
+                folder, scenario = pending.popleft()
+                # The last cells may use every core, as the others finish and leave them idle.
+                cores = max(1, usable_cores() // jobs) if len(pending) >= jobs else usable_cores()
+                answer, answer_end = forks.Pipe(duplex=False)
+                process = forks.Process(
+                    target=_run_cell, args=(scenario, folder, cores, answer_end)
+                )
+                process.start()
+                answer_end.close()
+                running[answer] = folder, process
+            for answer in wait(list(running)):
+                folder, worker = running.pop(answer)
+                yield folder, _outcome(answer, worker)
+    finally:
+        for _, worker in running.values():
+            worker.kill()
+            worker.join()
+
+
+def _outcome(answer: Any, worker: BaseProcess) -> str:
+    try:
+        return str(answer.recv())
+    except EOFError:
+        worker.join()
+        return f"its process ended with status {worker.exitcode}; -9 often means too little memory"
+    finally:
+        answer.close()
+        worker.join()
+
+
+def _run_cell(scenario: Scenario, folder: Path, cores: int, answer: Connection) -> None:
+    from ..cluster import InProcessCluster
+    from ..observer import Observer
+    from ..running import run_scenario
+
+    # Ctrl-C reaches every process of the terminal; the sweep stops its workers itself.
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    threading.Thread(target=exit_with_parent, daemon=True).start()
+    try:
+        with closing(InProcessCluster(cores)) as cluster:
+            run_scenario(scenario, cluster, lambda: folder, Observer())
+        answer.send("")
+    except (InputError, RunError) as error:
+        answer.send(str(error))
+    except Exception as error:
+        answer.send(describe_error(error))
+    # After a failure, other satellites' threads may still be training.
+    os._exit(0)

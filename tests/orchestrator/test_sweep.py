@@ -1,0 +1,196 @@
+import re
+import shutil
+import signal
+import statistics
+import subprocess
+
+import numpy as np
+import psutil
+import pytest
+import yaml
+
+from fedorbit.errors import InputError
+from fedorbit.orchestrator.sweep.cells import Cell, identify
+from fedorbit.orchestrator.sweep.grid import PRESETS, SCOPES, load_grid
+from fedorbit.orchestrator.sweep.tables import as_latex, as_markdown, differences, means, tidy_csv
+from support import FEDORBIT, REPOSITORY, TINY, cli, is_alive, read_table, wait_for
+
+
+@pytest.fixture
+def sweep_file(tmp_path):
+    def write(**keys):
+        path = tmp_path / "sweep.yaml"
+        path.write_text(yaml.safe_dump({"set": TINY} | keys, sort_keys=False))
+        return str(path)
+
+    return write
+
+
+def test_cells_are_ordinary_runs_and_finished_ones_are_skipped(sweep_file, tmp_path, run_tiny):
+    out = tmp_path / "out"
+    file = sweep_file(grid={"strategy.name": ["fedavg", "isolated"]}, seeds=[0, 1])
+    assert (
+        "2 cells: 0 finished already" in cli("sweep", file, "--out", out, "--set", "seed=1").stdout
+    )
+    kept = {path: path.stat().st_mtime_ns for path in out.glob("cells/*/summary.json")}
+    assert "4 cells: 2 finished already, 2 to run" in cli("sweep", file, "--out", out).stdout
+    assert kept == {path: path.stat().st_mtime_ns for path in kept}
+
+    rows = read_table(out, "results")
+    assert [(row["strategy.name"], row["seed"]) for row in rows] == [
+        (name, seed) for name in ("fedavg", "isolated") for seed in "01"
+    ]
+    alone = run_tiny({"strategy.name": "fedavg", "seed": 1})
+    assert rows[1]["model_hash"] == alone.summary["model_hash"]
+    assert int(rows[1]["uplink_bytes"]) == alone.summary["bytes"]["uplink"]
+    personal = [float(row["personal"]) for row in rows[:2]]
+    figure = f"{statistics.mean(personal):.1f} ± {statistics.stdev(personal):.1f}"
+    assert figure in (out / "table.md").read_text().splitlines()[2]
+    assert figure.replace("±", r"$\pm$") in (out / "table.tex").read_text()
+
+
+def test_failed_cells_do_not_lose_the_rest(sweep_file, tmp_path):
+    for name, body in {"raises": "1 / 0", "dies": "os._exit(7)"}.items():
+        (tmp_path / f"{name}.py").write_text(
+            "import os\nfrom fedorbit.strategies.fedavg import FedAvg\n"
+            f"class Mine(FedAvg):\n    def plan(self, now): {body}\n"
+        )
+    cases = {
+        "raises": {"strategy.name": "raises.py"},
+        "dies": {"strategy.name": "dies.py"},
+        "no data": {"data": {"name": "folder", "path": "gone"}},
+        "no ring": {"links.isl.model": "line_of_sight"},
+        "sound": None,
+    }
+    failed = cli("sweep", sweep_file(grid={"case": cases}), "--out", tmp_path / "out", status=1)
+    assert "4 of 5 cells failed" in failed.stderr
+    rows = read_table(tmp_path / "out", "results")
+    assert [row["status"] for row in rows] == ["failed"] * 4 + ["finished"]
+    for row, cause in zip(
+        rows, ["ZeroDivisionError", "status 7", "gone", "per_plane"], strict=False
+    ):
+        assert cause in row["error"]
+
+
+@pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGKILL])
+def test_a_stopped_sweep_leaves_no_process_and_goes_on(sweep_file, tmp_path, how):
+    out = tmp_path / "out"
+    command = ["sweep", sweep_file(grid={"rounds": [1, 5000]}), "--out", out, "--jobs", "1"]
+    with subprocess.Popen([FEDORBIT, *map(str, command)]) as sweep:
+        wait_for(lambda: len(list(out.glob("cells/*/summary.json"))) == 2)
+        assert "another sweep" in cli(*command, status=2).stderr
+        family = psutil.Process(sweep.pid).children(recursive=True)
+        sweep.send_signal(how)
+    wait_for(lambda: not any(map(is_alive, family)), timeout_s=20)
+    assert "2 cells: 1 finished already, 1 to run" in cli(*command, "--set=rounds=[1, 2]").stdout
+
+
+def test_a_key_follows_the_contents_of_files_and_the_version(sweep_file, tmp_path, monkeypatch):
+    def key(data="a.npz", strategy="a.py", **more):
+        chosen = {"data": {"name": str(REPOSITORY / "examples/npz_data.py"), "path": data}}
+        file = sweep_file(set=chosen | {"strategy.name": strategy} | more)
+        (cell,) = identify(load_grid(file, {}).points, print)
+        assert cell.key, cell.error
+        return cell.key
+
+    def write_data(name, shade):
+        np.savez(
+            tmp_path / name, images=np.full((4, 16, 16, 3), shade, np.uint8), labels=[0, 1] * 2
+        )
+
+    for name in "ab":
+        write_data(f"{name}.npz", 1)
+        shutil.copy(REPOSITORY / "examples/fedavgm.py", tmp_path / f"{name}.py")
+    keys = [key()]
+    assert key("b.npz", "b.py") == key(rounds=60) == keys[0]
+    keys.append(key(rounds=61))
+    write_data("a.npz", 2)
+    keys.append(key())
+    (tmp_path / "a.py").write_text((tmp_path / "b.py").read_text().replace("last_moves", "past"))
+    keys.append(key())
+    monkeypatch.setattr("fedorbit.orchestrator.sweep.cells.version", lambda _: "99")
+    assert len({*keys, key()}) == 5
+
+
+def finished(point, percent):
+    sizes = {"isl": 4e9, "uplink": 1e6, "downlink": 2e6, "backhaul": 0}
+    summary = {"accuracy": dict.fromkeys(SCOPES, percent), "samples_trained": 2.5e6, "bytes": sizes}
+    return Cell(point, "key", summary)
+
+
+def test_tables_give_means_references_and_paired_differences(sweep_file):
+    file = sweep_file(
+        grid={"round_s": [1, 2, 3]},
+        seeds=[0, 1, 2],
+        baseline={"round_s": 1},
+        reference={"name": "them", "figures": [{"round_s": 2, "personal": 55}]},
+    )
+    grid = load_grid(file, {})
+    # With three seeds the interval is 4.303 · deviation / √3, which is 2.48 for a deviation of 1.
+    percents = [10, 20, 30, 11.5, 22.5, 33.5, 11.4, 22.4, 33.4]
+    cells = list(map(finished, grid.points, percents))
+    head, _, row, _ = means(grid, cells)
+    assert dict(zip(head, row, strict=True)) == dict.fromkeys(SCOPES, "22.5 ± 11.0") | {
+        "round_s": "2",
+        "seeds": "3",
+        "them: personal": "55.0",
+        "samples, M": "2.5",
+        "radio, MB": "3",
+        "backhaul, MB": "0",
+        "ISL, MB": "4,000",
+    }
+    assert [line[2] for line in differences(grid, cells)[1:]] == ["+2.5 ± 1.0 †", "+2.4 ± 1.0"]
+    cells[0].summary = None
+    assert differences(grid, cells)[1][1:3] == ["2", "+3.0 ± 0.7"]
+
+
+def test_users_text_stays_text(sweep_file):
+    grid = load_grid(sweep_file(grid={"=a": {r"=1|<b>\input{x}_%": None}}), {})
+    cells = [Cell(grid.points[0])]
+    assert [line[:3] for line in tidy_csv(grid, cells).splitlines()] == ["'=a", "'=1"]
+    assert r"=1\|\<b\>\\input{x}\_%" in as_markdown(means(grid, cells))
+    assert r"=1$|$$<$b$>$\textbackslash{}input\{x\}\_\%" in as_latex(means(grid, cells), 1)
+
+
+@pytest.mark.parametrize(
+    ("keys", "message"),
+    [
+        ({"grids": {}}, "did you mean grid?"),
+        ({"grid": {"round": [1]}}, "did you mean rounds? (in the cell 1)"),
+        ({"grid": {"rounds": 5}}, "grid.rounds: give a list"),
+        ({"grid": {"rounds": []}}, "grid.rounds: give a list"),
+        ({"grid": {"strategy": {"name": ["fedavg"]}}}, "grid.strategy: give a list"),
+        ({"seeds": [1, 1]}, "listed twice"),
+        ({"seeds": [1], "grid": {"seed": [2]}}, "keep one"),
+        ({"seeds": [1, 2], "grid": {"case": {"a": {"seed": 3}}}}, "only under `seeds`"),
+        ({"grid": {"status": {"a": None}}}, "is a column of the results"),
+        ({"grid": {"rounds": [1]}, "baseline": {"rounds": 2}}, "baseline: rounds has no '2'"),
+        ({"grid": {"rounds": [*range(200)]}, "seeds": [*range(200)]}, "40,000 cells"),
+        ({"scenario": "gone.yaml"}, "neither a file nor a preset"),
+    ],
+)
+def test_a_bad_sweep_names_its_cause(sweep_file, keys, message):
+    with pytest.raises(InputError, match=re.escape(message)):
+        load_grid(sweep_file(**keys), {})
+
+
+def test_a_folder_that_is_no_sweeps_is_left_alone(sweep_file, tmp_path):
+    assert "not an empty folder" in cli("sweep", sweep_file(), "--out", tmp_path, status=2).stderr
+    assert [path.name for path in tmp_path.iterdir()] == ["sweep.yaml"]
+
+
+@pytest.mark.parametrize("name", sorted(PRESETS))
+def test_the_shipped_sweeps_span_different_scenarios(name):
+    points = load_grid(name, {}).points
+    assert len({point.scenario.model_dump_json() for point in points}) == len(points)
+    assert len(points) == (24 if name == "ablation" else 12)
+
+
+def test_set_narrows_an_axis():
+    grid = load_grid("ablation", {"without": ["nothing", "dampening"], "seeds": [7], "rounds": 3})
+    assert [
+        (p.scenario.strategy.dampening, p.scenario.seed, p.scenario.rounds) for p in grid.points
+    ] == [
+        (True, 7, 3),
+        (False, 7, 3),
+    ]
