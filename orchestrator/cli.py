@@ -167,6 +167,8 @@ def main() -> NoReturn:
         status = 2 if isinstance(error, InputError) else 1
     except SystemExit as stop:
         status = int(stop.code or 0)
+        if status == 128 + signal.SIGINT:
+            print("fedorbit: interrupted; what was finished is kept", file=sys.stderr)
     with suppress(BrokenPipeError):
         sys.stdout.flush()
     # An orderly exit would wait for training threads after Ctrl-C, and take a second over torch.

@@ -1,16 +1,17 @@
 """The nodes of a run, as the round loop sees them; and the cluster that lives in one process."""
 
+import os
 import secrets
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
 
 from prometheus_client import CollectorRegistry
 
 from fedorbit.cores import usable_cores
-from fedorbit.errors import RefusedError, RunError
+from fedorbit.errors import InputError, RefusedError, RunError
 from fedorbit.names import ORCHESTRATOR
 from fedorbit.node import node_class
 from fedorbit.plugins import describe_error
@@ -25,9 +26,14 @@ if TYPE_CHECKING:
 
 Reply = TypeVar("Reply")
 _MOST_CALLS_AT_ONCE = 128
+# Weights, gradient and momentum, and the result in the relay's hands.
+_MODEL_COPIES = 4
 
 
 class Cluster(ABC):
+    satellite_overhead_bytes: ClassVar[int]
+    """What a satellite takes beside its models, at the least."""
+
     def __init__(self, cores: int | None = None) -> None:
         self.began_s = time.monotonic()
         self.registry = CollectorRegistry()
@@ -36,6 +42,19 @@ class Cluster(ABC):
         """What `nodes.json` says of each process."""
         self._gate = CoreGate(cores or usable_cores())
         self._calls = ThreadPoolExecutor(_MOST_CALLS_AT_ONCE)
+
+    def check_fits(self, experiment: "Experiment") -> None:
+        """Refuses a run that would surely exhaust this machine's memory."""
+        satellites = sum(experiment.scenario.constellation.plane_sizes)
+        each_bytes = self.satellite_overhead_bytes + _MODEL_COPIES * experiment.model_bytes
+        present_bytes = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+        if satellites * each_bytes > present_bytes:
+            raise InputError(
+                f"constellation: {satellites:,} satellites need over"
+                f" {satellites * each_bytes / 1e9:.0f} GB, and this machine has"
+                f" {present_bytes / 1e9:.0f}; use fewer, or a smaller model"
+                + (", or --in-process" if self.satellite_overhead_bytes else "")
+            )
 
     @abstractmethod
     def launch(self, experiment: "Experiment") -> None:
@@ -64,6 +83,8 @@ class Cluster(ABC):
 class InProcessCluster(Cluster):
     """The same nodes, calling each other's methods. They open no port."""
 
+    satellite_overhead_bytes = 0
+
     def __init__(self, cores: int | None = None) -> None:
         super().__init__(cores)
         self._nodes: dict[str, NodeApi] = {}
@@ -86,6 +107,8 @@ class InProcessCluster(Cluster):
 
 class GrpcCluster(Cluster):
     """Nodes that are reached by address."""
+
+    satellite_overhead_bytes = 40_000_000
 
     def __init__(self, **where: Any) -> None:
         """`where` gives the host and ports of the orchestrator's own server."""

@@ -42,7 +42,8 @@ class Experiment:
         model = self.build_model()
         warm_up(model, self.test_samples, scenario.training)
         self._first_weights = encode_arrays(weights_of(model))
-        if len(self._first_weights) > MAX_PAYLOAD_BYTES:
+        self.model_bytes = len(self._first_weights)
+        if self.model_bytes > MAX_PAYLOAD_BYTES:
             raise InputError(
                 f"model.name: the model is over {MAX_PAYLOAD_BYTES:,} bytes; shrink it"
             )
@@ -53,6 +54,7 @@ class Experiment:
             frozenset(features),
             frozenset(class_rows),
             frozenset(model.state_dict().keys() - parameters),
+            scenario.seed,
         )
         try:
             self.strategy = build_strategy(scenario.strategy, self.mission)

@@ -24,6 +24,7 @@ def run_scenario(
     """`choose_folder` is called only once the input has proved good."""
     use_one_thread()
     experiment = Experiment(scenario, observer.say)
+    cluster.check_fits(experiment)
     summary = Summary(experiment, cluster.began_s)
     try:
         folder = RunFolder(choose_folder(), experiment)

@@ -1,6 +1,8 @@
 import importlib.util
 import re
+import textwrap
 
+from fedorbit.orchestrator.sweep.grid import load_grid
 from support import REPOSITORY
 
 PAGES = [REPOSITORY / "README.md", *(REPOSITORY / "docs").glob("*.md")]
@@ -22,3 +24,39 @@ def test_links_between_pages_lead_somewhere():
     ]
     assert len(links) > 10
     assert [link for link in links if not (link[0].parent / link[1]).exists()] == []
+
+
+def blocks(page, language):
+    text = (REPOSITORY / "docs" / page).read_text(encoding="utf-8")
+    return re.findall(rf"```{language}\n(.*?)```", text, re.DOTALL)
+
+
+def test_the_manuals_strategies_and_model_run(run_tiny, tmp_path):
+    median, own_loop, model, _ = blocks("extending.md", "python")
+    files = {
+        "median.py": median,
+        "sign.py": median + "\n" + textwrap.indent(own_loop, "    "),
+        "net.py": model,
+    }
+    for name, source in files.items():
+        (tmp_path / name).write_text(source)
+    cases = [
+        {"strategy.name": "fedavg"},
+        {"strategy.name": tmp_path / "median.py"},
+        {"strategy.name": tmp_path / "median.py", "strategy.min_samples": 15},
+        {"strategy.name": tmp_path / "sign.py"},
+        {"model": {"name": tmp_path / "net.py", "options": {"width": 3}}},
+    ]
+    assert len({run_tiny(case).summary["model_hash"] for case in cases}) == len(cases)
+
+
+def test_the_manuals_sweep_loads(tmp_path):
+    (tmp_path / "sweep.yaml").write_text(blocks("sweeps.md", "yaml")[0])
+    assert len(load_grid(str(tmp_path / "sweep.yaml"), {}).points) == 2 * 3 * 3
+
+
+def test_ci_runs_the_readmes_test_command():
+    (command,) = re.findall(
+        r"^.*pytest$", (REPOSITORY / "README.md").read_text("utf-8"), re.MULTILINE
+    )
+    assert command in (REPOSITORY / ".ci/run").read_text()

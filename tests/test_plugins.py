@@ -186,3 +186,19 @@ def test_a_broken_file_is_refused_before_any_work(run_tiny, tmp_path, source, me
     with pytest.raises(InputError, match=message):
         run_tiny({"strategy.name": tmp_path / "mine.py"})
     assert [path.name for path in tmp_path.iterdir()] == ["mine.py"]
+
+
+def test_a_strategys_own_draws_follow_the_seed(run_tiny, tmp_path):
+    noisy = strategy_file(
+        tmp_path,
+        "def train(self, orbit, learner): return State(",
+        "    {k: a + learner.random('noise').normal(size=a.shape) for k, a in orbit.model.items()})",
+        "def plan(self, now): return Plan(1) if now.round == self.mission.seed else None",
+    )
+    one, other = (run_tiny(noisy | {"seed": 2}, in_process=flag) for flag in (True, False))
+    assert one.summary["model_hash"] == other.summary["model_hash"]
+    assert {
+        row["round"]
+        for row in read_table(one.folder, "transfers")
+        if row["payload"] == "orbit_model"
+    } == {"2"}

@@ -17,6 +17,8 @@ class Mission:
     """The classifier's tensors that have one row for each class."""
     buffers: frozenset[str] = frozenset()
     """The tensors that SGD does not train, such as BatchNorm's statistics."""
+    seed: int = 0
+    """The scenario's."""
 
     @cached_property
     def samples(self) -> NDArray[np.int64]:

@@ -48,6 +48,7 @@ class Node(NodeApi):
             frozenset(setup.features),
             frozenset(setup.class_rows),
             frozenset(setup.buffers),
+            self.scenario.seed,
         )
         self.strategy = build_strategy(self.scenario.strategy, mission)
         self.link_metrics = LinkMetrics(registry)

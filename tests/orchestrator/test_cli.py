@@ -35,6 +35,16 @@ def test_a_run_reports_progress_and_its_assumptions(tmp_path):
         (["eurosat", "--set", "data.path=missing.zip"], "missing.zip"),
         (["--set", "links.isl.model=line_of_sight"], "per_plane to 9 or more"),
         (["--set", "model.name=lenat"], "did you mean lenet?"),
+        (
+            [
+                "--set=constellation={planes: 100, per_plane: 200}",
+                "--set=data.image_size=128",
+                "--set=data.options.samples=100",
+                "--set=rounds=1",
+                "--set=strategy.name=fedavg",
+            ],
+            "20,000 satellites need over",
+        ),
         (["--out", "mine.txt"], "mine.txt exists"),
         (["--out", "."], "is not an empty folder"),
         (["--out", "mine.txt/run"], "choose another folder with --out"),

@@ -70,16 +70,17 @@ class Learner:
             shape = (height, width, channels)
             model = build_model(scenario.model, shape, self._classes, scenario.seed)
             self._descents[name] = _CountingDescent(model, scenario.training)
-        self._descents[name].restart(weights, self.learning_rate, self._stream(f"model {name}"))
+        self._descents[name].restart(weights, self.learning_rate, self.random(f"model {name}"))
         return self._descents[name]
 
     def batches(self, name: str = SHARED) -> Iterator[Batch]:
         """The planned epochs, shuffled afresh for each; the last short batch is kept."""
-        stream, size = self._stream(f"batches {name}"), self._scenario.training.batch_size
+        stream, size = self.random(f"batches {name}"), self._scenario.training.batch_size
         for _ in range(self.epochs):
             order = stream.permutation(len(self._samples))
             for first in range(0, len(order), size):
                 yield load_batch(self._samples, order[first : first + size])
 
-    def _stream(self, purpose: str) -> np.random.Generator:
+    def random(self, purpose: str) -> np.random.Generator:
+        """The same generator whenever the seed, purpose, satellite and round are the same."""
         return random_stream(self._scenario.seed, purpose, *self._key)
