@@ -192,7 +192,7 @@ def test_a_strategys_own_draws_follow_the_seed(run_tiny, tmp_path):
     noisy = strategy_file(
         tmp_path,
         "def train(self, orbit, learner): return State(",
-        "    {k: a + learner.random('noise').normal(size=a.shape) for k, a in orbit.model.items()})",
+        "    {k: a + learner.random('x').normal(size=a.shape) for k, a in orbit.model.items()})",
         "def plan(self, now): return Plan(1) if now.round == self.mission.seed else None",
     )
     one, other = (run_tiny(noisy | {"seed": 2}, in_process=flag) for flag in (True, False))

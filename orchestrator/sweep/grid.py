@@ -95,11 +95,10 @@ def load_grid(source: str, overrides: Mapping[str, Any]) -> Grid:
 
     base = loading.find_file(file.scenario, loading.PRESETS, path.parent)
     points = []
-    for *cases, seed in itertools.product(
-        *(axis.items() for axis in axes.values()), seeds.values()
-    ):
-        labels = dict(zip(axes, (label for label, _ in cases), strict=True))
-        keys = {key: value for _, case in cases for key, value in case.items()} | seed
+    for *chosen, seed in itertools.product(*axes.values(), seeds):
+        labels = dict(zip(axes, chosen, strict=True))
+        cases = [*(axes[axis][label] for axis, label in labels.items()), seeds[seed]]
+        keys = {key: value for case in cases for key, value in case.items()}
         layers = [(file.set, path.parent), (keys, path.parent), (overrides, Path.cwd())]
         try:
             points.append(Point(labels, loading.load_layers(base, layers)))

@@ -41,9 +41,9 @@ def run_cells(
                 process.start()
                 answer_end.close()
                 running[answer] = folder, process
-            for answer in wait(list(running)):
-                folder, worker = running.pop(answer)
-                yield folder, _outcome(answer, worker)
+            for ready in wait(list(running)):
+                folder, worker = running.pop(ready)
+                yield folder, _outcome(ready, worker)
     finally:
         for _, worker in running.values():
             worker.kill()
