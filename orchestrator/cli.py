@@ -159,6 +159,8 @@ def _load(source: str, assignments: list[str] | None) -> "Scenario":
 
 def main() -> NoReturn:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    # Scenario files and tables are UTF-8, whatever the locale.
+    sys.stdout.reconfigure(encoding="utf-8")  # type: ignore[union-attr]
     status = 0
     try:
         app()

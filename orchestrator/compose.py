@@ -7,7 +7,7 @@ from typing import Any
 
 from fedorbit.errors import InputError
 from fedorbit.names import ORCHESTRATOR, role_of
-from fedorbit.scenario.loading import PRESETS, load_scenario, parse_overrides
+from fedorbit.scenario.loading import PRESETS, find_file, load_layers, parse_overrides, plugin_files
 from fedorbit.scenario.yaml_text import format_yaml
 
 from .deployment import CACHE_MOUNT, DATA_MOUNT, RUNS_MOUNT, SECRET_FILE, commands, metrics_address
@@ -22,14 +22,25 @@ _HEADER = "# Written by `fedorbit deploy compose`; run that again rather than ed
 def write_compose(
     source: str, assignments: Sequence[str], out: Path, checkout: Path, force: bool
 ) -> list[Path]:
-    plane_sizes = load_scenario(source, parse_overrides(assignments)).constellation.plane_sizes
+    file = find_file(source, PRESETS)
+    is_preset = file in PRESETS.values()
+    # The one folder of the host that the orchestrator can read, and its working folder.
+    inputs = (Path() if is_preset else file.parent).resolve()
+    scenario = load_layers(file, [(parse_overrides(assignments), inputs)])
+    for section, path in plugin_files(scenario).items():
+        if not (path.is_file() and path.is_relative_to(inputs)):
+            raise InputError(
+                f"{section}.name: containers see only files in {inputs}; move it there"
+            )
+    defaults = [f"--scenario={source if is_preset else file.name}"]
+    defaults += [f"--set={assignment}" for assignment in assignments]
     if not (checkout / _DOCKERFILE).is_file():
         raise InputError(
             f"--checkout: {checkout.resolve()} has no {_DOCKERFILE}; give the folder of a clone"
             " of fedorbit, which the image is built from"
         )
-    containers = commands(plane_sizes)
-    compose = _compose_file(containers, source, assignments, _from(out, checkout), out)
+    containers = commands(scenario.constellation.plane_sizes)
+    compose = _compose_file(containers, defaults, _from(out, checkout), _from(out, inputs))
     files = {
         out / "compose.yaml": _HEADER + format_yaml(compose),
         out / _SCRAPE_FILE: _HEADER + format_yaml(_scrape_configuration(containers)),
@@ -50,10 +61,9 @@ def write_compose(
 
 def _compose_file(
     containers: dict[str, list[str]],
-    source: str,
-    assignments: Sequence[str],
+    defaults: Sequence[str],
     build_context: str,
-    out: Path,
+    inputs: str,
 ) -> dict[str, Any]:
     # Each deployment tags its own image, so that two checkouts do not run each other's code.
     image = "fedorbit-node:${COMPOSE_PROJECT_NAME}"
@@ -63,10 +73,6 @@ def _compose_file(
     services: dict[str, Any] = {
         name: node | {"command": command} for name, command in containers.items()
     }
-    is_preset = source in PRESETS
-    inputs = "." if is_preset else _from(out, Path(source).parent)
-    defaults = [f"--scenario={source if is_preset else Path(source).name}"]
-    defaults += [f"--set={assignment}" for assignment in assignments]
     services[ORCHESTRATOR] |= {
         "command": [*containers[ORCHESTRATOR], *map(_literal, defaults)],
         "build": {"context": _literal(build_context), "dockerfile": _DOCKERFILE},

@@ -12,7 +12,7 @@ from fedorbit.links.grants import LinkGrants
 from fedorbit.mission import Mission
 from fedorbit.names import node_names, plane_of, role_of, slot_of
 from fedorbit.plugins import describe_error
-from fedorbit.scenario.loading import plugin_files
+from fedorbit.scenario.loading import plugin_sources, with_sources
 from fedorbit.scenario.schema import Scenario
 from fedorbit.state import Array, encode_arrays
 from fedorbit.strategies.registry import build_strategy
@@ -27,9 +27,8 @@ class Experiment:
         if (scenario.strategy.model_extra or {}).get("tau_max", 0) is None:
             scenario = scenario.with_keys("strategy", tau_max=tau_max(scenario))
         self.scenario = scenario
-        self.plugin_sources = {
-            section: path.read_bytes() for section, path in plugin_files(scenario).items()
-        }
+        self.plugin_sources = plugin_sources(scenario)
+        self._model_settings = scenario.model
         self.grants = LinkGrants(scenario)
         plane_sizes = scenario.constellation.plane_sizes
         self.nodes = node_names(plane_sizes)
@@ -41,6 +40,8 @@ class Experiment:
 
         model = self.build_model()
         warm_up(model, self.test_samples, scenario.training)
+        # Later builds must not see edits made to the file while the run goes on.
+        self._model_settings = with_sources(scenario, self.plugin_sources).model
         self._first_weights = encode_arrays(weights_of(model))
         self.model_bytes = len(self._first_weights)
         if self.model_bytes > MAX_PAYLOAD_BYTES:
@@ -64,7 +65,7 @@ class Experiment:
     def build_model(self) -> Model:
         classes = len(self.dataset.class_names)
         return build_model(
-            self.scenario.model, self.dataset.image_shape, classes, self.scenario.seed
+            self._model_settings, self.dataset.image_shape, classes, self.scenario.seed
         )
 
     def briefing(self, node: str, addresses: Mapping[str, str]) -> Parcel:

@@ -5,24 +5,44 @@ import json
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cached_property
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
 from fedorbit.data.prepare import prepare_dataset
 from fedorbit.errors import InputError
-from fedorbit.scenario.loading import plugin_files
+from fedorbit.scenario.loading import plugin_sources
 from fedorbit.scenario.schema import Scenario
 
 from ..results import open_run
 from .grid import Point
 
 
+@dataclass(frozen=True)
+class Job:
+    """A run, with its inputs as they were when the sweep began."""
+
+    scenario: Scenario
+    dataset_digest: str
+    sources: dict[str, bytes]
+
+    @cached_property
+    def folder(self) -> Path:
+        """Below the sweep's. Files count by content, so that a sweep's inputs may move."""
+        identity = self.scenario.model_dump(mode="json")
+        identity["data"]["path"] = self.dataset_digest
+        for section, source in self.sources.items():
+            identity[section]["name"] = hashlib.sha256(source).hexdigest()
+        text = json.dumps([version("fedorbit"), identity], sort_keys=True)
+        return Path("cells", hashlib.sha256(text.encode()).hexdigest()[:16])
+
+
 @dataclass
 class Cell:
     point: Point
-    key: str = ""
-    """Names its run folder; empty if its inputs cannot be read."""
+    job: Job | None = None
+    """None if its data cannot be read."""
     summary: dict[str, Any] | None = None
     """Of its finished run."""
     error: str = ""
@@ -31,9 +51,9 @@ class Cell:
     def status(self) -> str:
         return "finished" if self.summary else "failed" if self.error else "pending"
 
-    def look_for_result(self, cells_folder: Path) -> None:
+    def look_for_result(self, folder: Path) -> None:
         with suppress(InputError):
-            summary = open_run(cells_folder / self.key).summary
+            summary = open_run(folder).summary
             if summary["status"] == "finished":
                 self.summary = summary
 
@@ -54,18 +74,5 @@ def identify(points: Sequence[Point], say: Callable[[str], None]) -> list[Cell]:
         if isinstance(digest, InputError):
             cells.append(Cell(point, error=str(digest)))
         else:
-            cells.append(Cell(point, _key(point.scenario, digest)))
+            cells.append(Cell(point, Job(point.scenario, digest, plugin_sources(point.scenario))))
     return cells
-
-
-def _key(scenario: Scenario, dataset_digest: str) -> str:
-    """Files count by content, so that a sweep can move to another folder."""
-    identity = scenario.model_dump(mode="json")
-    identity["data"]["path"] = dataset_digest
-    for section, path in plugin_files(scenario).items():
-        try:
-            identity[section]["name"] = hashlib.sha256(path.read_bytes()).hexdigest()
-        except OSError as error:
-            raise InputError(f"{section}.name: cannot read {path}: {error.strerror}") from error
-    text = json.dumps([version("fedorbit"), identity], sort_keys=True)
-    return hashlib.sha256(text.encode()).hexdigest()[:16]

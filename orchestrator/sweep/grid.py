@@ -88,7 +88,8 @@ def load_grid(source: str, overrides: Mapping[str, Any]) -> Grid:
     for name in ("seeds", SEED):
         if name in overrides:
             seeds = _cases(name, _as_list(overrides.pop(name)))
-    for name in axes.keys() & overrides.keys():
+    narrowed = axes.keys() & overrides.keys()
+    for name in narrowed:
         axes[name] = _narrowed(name, given[name], _as_list(overrides.pop(name)))
     if (count := math.prod(map(len, [*axes.values(), seeds]))) > MAX_CELLS:
         raise InputError(f"grid: {count:,} cells are over the limit of {MAX_CELLS:,}; split it")
@@ -99,7 +100,8 @@ def load_grid(source: str, overrides: Mapping[str, Any]) -> Grid:
         labels = dict(zip(axes, chosen, strict=True))
         cases = [*(axes[axis][label] for axis, label in labels.items()), seeds[seed]]
         keys = {key: value for case in cases for key, value in case.items()}
-        layers = [(file.set, path.parent), (keys, path.parent), (overrides, Path.cwd())]
+        typed = {key: keys.pop(key) for key in narrowed & keys.keys()} | overrides
+        layers = [(file.set, path.parent), (keys, path.parent), (typed, Path.cwd())]
         try:
             points.append(Point(labels, loading.load_layers(base, layers)))
         except InputError as error:

@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
@@ -14,7 +15,7 @@ from fedorbit.errors import InputError, RunError
 
 from ..results import FORMAT_VERSION
 from ..run_folder import refuse_taken, replace_file
-from .cells import Cell, identify
+from .cells import Cell, Job, identify
 from .grid import Grid, load_grid
 from .tables import DIFFERENCES_NOTE, as_latex, as_markdown, differences, means, tidy_csv
 from .workers import run_cells
@@ -30,18 +31,21 @@ def run_sweep(source: str, overrides: Mapping[str, Any], out: Path, jobs: int | 
     if all(cell.error for cell in cells):
         raise InputError(cells[0].error)
     with _claimed(out):
-        sharing: dict[Path, list[Cell]] = {}
+        pending: dict[Path, Job] = {}
+        sharing: defaultdict[Path, list[Cell]] = defaultdict(list)
         for cell in cells:
-            if cell.error:
+            if cell.job is None:
                 _say(f"{cell.point}: failed: {cell.error}")
                 continue
-            cell.look_for_result(out / "cells")
+            folder = out / cell.job.folder
+            cell.look_for_result(folder)
             if cell.summary is None:
-                sharing.setdefault(out / "cells" / cell.key, []).append(cell)
+                pending[folder] = cell.job
+                sharing[folder].append(cell)
         finished = sum(cell.summary is not None for cell in cells)
         _say(f"{len(cells)} cells: {finished} finished already, {len(sharing)} to run")
         try:
-            _run(sharing, jobs or usable_cores())
+            _run(pending, sharing, jobs or usable_cores())
         finally:
             table = _write_tables(out, grid, cells)
     _say(f"\n{table}\nResults: {out / 'results.csv'}, {out / 'table.md'} and {out / 'table.tex'}")
@@ -52,17 +56,16 @@ def run_sweep(source: str, overrides: Mapping[str, Any], out: Path, jobs: int | 
         )
 
 
-def _run(sharing: Mapping[Path, Sequence[Cell]], jobs: int) -> None:
+def _run(pending: Mapping[Path, Job], sharing: Mapping[Path, Sequence[Cell]], jobs: int) -> None:
     """`sharing` gives each run's folder, with the cells that turned out to be that run."""
     for folder in sharing:
         # What an interrupted or failed attempt left.
         shutil.rmtree(folder, ignore_errors=True)
-    scenarios = {folder: cells[0].point.scenario for folder, cells in sharing.items()}
-    with closing(run_cells(scenarios, jobs)) as endings:
+    with closing(run_cells(pending, jobs)) as endings:
         for count, (folder, error) in enumerate(endings, 1):
             for cell in sharing[folder]:
                 cell.error = error
-                cell.look_for_result(folder.parent)
+                cell.look_for_result(folder)
                 outcome = f"failed: {error}"
                 if summary := cell.summary:
                     outcome = f"personal {summary['accuracy']['personal']:.1f}%"

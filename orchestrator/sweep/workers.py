@@ -13,31 +13,31 @@ from pathlib import Path
 from typing import Any
 
 from fedorbit.cores import usable_cores
+from fedorbit.data.prepare import prepare_dataset
 from fedorbit.errors import InputError, RunError
 from fedorbit.plugins import describe_error
-from fedorbit.scenario.schema import Scenario
+from fedorbit.scenario.loading import with_sources
 
 from ..lifeline import exit_with_parent
+from .cells import Job
 
 
-def run_cells(
-    scenarios: Mapping[Path, Scenario], jobs: int
-) -> Generator[tuple[Path, str], None, None]:
+def run_cells(jobs: Mapping[Path, Job], at_once: int) -> Generator[tuple[Path, str], None, None]:
     """Yields each run's folder as it ends, with its error or else an empty text."""
     forks = multiprocessing.get_context("forkserver")
     forks.set_forkserver_preload([f"{__name__.rsplit('.', 2)[0]}.running"])
-    pending = deque(scenarios.items())
+    pending = deque(jobs.items())
     running: dict[Any, tuple[Path, BaseProcess]] = {}
     try:
         while pending or running:
-            while pending and len(running) < jobs:
-                folder, scenario = pending.popleft()
+            while pending and len(running) < at_once:
+                folder, job = pending.popleft()
                 # The last cells may use every core, as the others finish and leave them idle.
-                cores = max(1, usable_cores() // jobs) if len(pending) >= jobs else usable_cores()
-                answer, answer_end = forks.Pipe(duplex=False)
-                process = forks.Process(
-                    target=_run_cell, args=(scenario, folder, cores, answer_end)
+                cores = (
+                    max(1, usable_cores() // at_once) if len(pending) >= at_once else usable_cores()
                 )
+                answer, answer_end = forks.Pipe(duplex=False)
+                process = forks.Process(target=_run_cell, args=(job, folder, cores, answer_end))
                 process.start()
                 answer_end.close()
                 running[answer] = folder, process
@@ -61,7 +61,7 @@ def _outcome(answer: Any, worker: BaseProcess) -> str:
         worker.join()
 
 
-def _run_cell(scenario: Scenario, folder: Path, cores: int, answer: Connection) -> None:
+def _run_cell(job: Job, folder: Path, cores: int, answer: Connection) -> None:
     from ..cluster import InProcessCluster
     from ..observer import Observer
     from ..running import run_scenario
@@ -70,6 +70,9 @@ def _run_cell(scenario: Scenario, folder: Path, cores: int, answer: Connection) 
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=exit_with_parent, daemon=True).start()
     try:
+        if prepare_dataset(job.scenario.data).digest != job.dataset_digest:
+            raise InputError("data: changed since the sweep began; start the sweep again")
+        scenario = with_sources(job.scenario, job.sources)
         with closing(InProcessCluster(cores)) as cluster:
             run_scenario(scenario, cluster, lambda: folder, Observer())
         answer.send("")

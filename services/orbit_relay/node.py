@@ -35,6 +35,7 @@ class OrbitRelay(Node):
         self._orbit = checked_state(start(weights), start, weights)
         self._cursor_s = 0.0
         self._dark_rounds = 0
+        self._owes_adoption = False
 
     def run_round(self, request: Empty) -> Empty:
         start_s, close_s = self.scenario.round_span_s(self.round)
@@ -51,9 +52,9 @@ class OrbitRelay(Node):
 
     def synchronise(self, request: Empty) -> Empty:
         _, close_s = self.scenario.round_span_s(self.round)
-        if self._has_backhaul and self._cursor_s <= close_s:
-            backhaul = self.links.between(GROUND, self.name, BACKHAUL)
-            self._adopt(self._downloads.fetch(backhaul, from_s=close_s, by_s=close_s))
+        self._owes_adoption = self._has_backhaul
+        if self._cursor_s <= close_s:
+            self._adopt_over_backhaul(close_s)
         return Empty()
 
     def read_state(self, parcel: Parcel) -> Parcel:
@@ -62,11 +63,18 @@ class OrbitRelay(Node):
     def _make_contact(self, close_s: float) -> bool:
         uplinks = self.links.of_link(UPLINK)
         if self._has_backhaul:
-            # It adopted the ground's model as the last round closed.
+            # Only an orbit that was still at work as the last round closed has yet to adopt.
+            self._adopt_over_backhaul(self._cursor_s)
             return bool(uplinks)
         download = self._downloads.fetch(uplinks, self._cursor_s, by_s=close_s)
         self._adopt(download)
         return download is not None
+
+    def _adopt_over_backhaul(self, at_s: float) -> None:
+        if self._owes_adoption:
+            backhaul = self.links.between(GROUND, self.name, BACKHAUL)
+            self._adopt(self._downloads.fetch(backhaul, from_s=at_s, by_s=at_s))
+            self._owes_adoption = False
 
     def _adopt(self, download: Download | None) -> None:
         if download is not None and download.parts:

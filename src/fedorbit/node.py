@@ -14,7 +14,7 @@ from fedorbit.links.table import LinkTable
 from fedorbit.metrics import LinkMetrics
 from fedorbit.mission import Mission
 from fedorbit.names import role_of
-from fedorbit.plugins import register_source
+from fedorbit.scenario.loading import with_sources
 from fedorbit.scenario.schema import Scenario
 from fedorbit.state import State, decode_arrays
 from fedorbit.strategies.registry import build_strategy
@@ -38,10 +38,8 @@ class Node(NodeApi):
         setup = briefing.header.setup
         self.name = setup.node
         self.peers = peers
-        self.scenario = Scenario.model_validate_json(setup.scenario_json)
-        for section, source in setup.plugin_files.items():
-            name = register_source(getattr(self.scenario, section).name, source)
-            self.scenario = self.scenario.with_keys(section, name=name)
+        scenario = Scenario.model_validate_json(setup.scenario_json)
+        self.scenario = with_sources(scenario, setup.plugin_files)
         self.launch_arrays = decode_arrays(setup.arrays)
         mission = Mission(
             self.launch_arrays["orbit_class_counts"],

@@ -16,7 +16,7 @@ from fedorbit.errors import InputError, suggest
 
 Plugin = TypeVar("Plugin")
 _IMPORT_LOCK = threading.RLock()
-_RECEIVED_SOURCES: dict[str, bytes] = {}
+_REGISTERED_SOURCES: dict[str, bytes] = {}
 _IMPORTED_FILES: set[str] = set()
 
 
@@ -38,9 +38,9 @@ def find_plugin(
     if name in built_in:
         found = pkgutil.resolve_name(built_in[name])
     else:
-        installed = entry_points(group=f"fedorbit.{section}")
-        if name not in installed.names:
-            hint = suggest(name, [*built_in, *installed.names])
+        installed = {each.name.lower(): each for each in entry_points(group=f"fedorbit.{section}")}
+        if name not in installed:
+            hint = suggest(name, [*built_in, *installed])
             raise InputError(f"{section}.name: {name!r} is no known name or .py file; {hint}")
         found = installed[name].load()
     if not (isinstance(found, type) and issubclass(found, base)):
@@ -49,9 +49,9 @@ def find_plugin(
 
 
 def register_source(name: str, source: bytes) -> str:
-    """A name under which `find_plugin` finds a file that came with a node's setup."""
+    """A name under which `find_plugin` finds this text, whatever becomes of its file."""
     alias = str(Path(_digest(source), Path(name).name))
-    _RECEIVED_SOURCES[alias] = source
+    _REGISTERED_SOURCES[alias] = source
     return alias
 
 
@@ -59,11 +59,16 @@ def _digest(source: bytes) -> str:
     return hashlib.sha256(source).hexdigest()[:16]
 
 
-def _import_file(section: str, path: Path) -> ModuleType:
+def read_source(section: str, path: Path) -> bytes:
+    """The text of a plug-in file, or of one registered under that name."""
     try:
-        source = _RECEIVED_SOURCES.get(str(path)) or path.read_bytes()
+        return _REGISTERED_SOURCES.get(str(path)) or path.read_bytes()
     except OSError as error:
         raise InputError(f"{section}.name: cannot read {path}: {error.strerror}") from error
+
+
+def _import_file(section: str, path: Path) -> ModuleType:
+    source = read_source(section, path)
     # Named by content, so that a file edited between two runs in one notebook is read again.
     module_name = f"fedorbit_plugin_{_digest(source)}"
     with _IMPORT_LOCK:

@@ -1,7 +1,7 @@
 """The base of every section of a scenario."""
 
 import reprlib
-from typing import Any, TypeVar
+from typing import Any, Literal, TypeVar, get_args, get_origin
 
 from pydantic import (
     BaseModel,
@@ -35,9 +35,11 @@ class Settings(BaseModel):
 
     @field_validator("*", mode="before")
     @classmethod
-    def _refuse_booleans_as_numbers(cls, given: Any, info: ValidationInfo) -> Any:
-        # pydantic would take them for 1 and 0.
+    def _read_as_meant(cls, given: Any, info: ValidationInfo) -> Any:
         kind = cls.model_fields[str(info.field_name)].annotation
+        if isinstance(given, str) and get_origin(kind) is Literal:
+            return next((c for c in get_args(kind) if str(c).lower() == given.lower()), given)
+        # pydantic would take them for 1 and 0.
         if isinstance(given, bool) and kind in (int, float, int | None, float | None):
             raise ValueError("should be a number, not true or false")
         return given

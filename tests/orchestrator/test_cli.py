@@ -1,5 +1,6 @@
 import csv
 import json
+import os
 import subprocess
 import sys
 
@@ -45,6 +46,7 @@ def test_a_run_reports_progress_and_its_assumptions(tmp_path):
             ],
             "20,000 satellites need over",
         ),
+        (["--set", "model.name=gone.py"], "gone.py: No such file"),
         (["--out", "mine.txt"], "mine.txt exists"),
         (["--out", "."], "is not an empty folder"),
         (["--out", "mine.txt/run"], "choose another folder with --out"),
@@ -96,3 +98,9 @@ def test_a_folder_of_a_later_format_is_refused(tmp_path):
     (tmp_path / "summary.json").write_text('{"format_version": 99}')
     with pytest.raises(InputError, match="newer fedorbit"):
         open_run(tmp_path)
+
+
+def test_show_prints_utf_8_in_any_locale():
+    ascii_only = os.environ | {"PYTHONIOENCODING": "ascii"}
+    shown = cli("show", "--set=ground.stations.0.name=Tromsø", env=ascii_only, encoding="utf-8")
+    assert "name: Tromsø" in shown.stdout

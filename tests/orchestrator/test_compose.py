@@ -59,6 +59,18 @@ def test_other_files_are_replaced_only_when_forced(tmp_path):
     assert "sat-4-3" in (tmp_path / "compose.yaml").read_text()
 
 
+def test_plug_ins_must_lie_in_the_folder_that_is_mounted(tmp_path):
+    command = ["deploy", "compose", "--out", tmp_path, "--checkout", REPOSITORY]
+    cli(*command, "--set=strategy.name=fedavgm.py", cwd=REPOSITORY / "examples")
+    volumes = yaml.safe_load((tmp_path / "compose.yaml").read_text())["services"]["orchestrator"][
+        "volumes"
+    ]
+    (inputs,) = [each for each in volumes if isinstance(each, dict) and each["target"] == "/inputs"]
+    assert (tmp_path / inputs["source"] / "fedavgm.py").is_file()
+    outside = "--set=strategy.name=../examples/fedavgm.py"
+    assert "move it there" in cli(*command, outside, status=2, cwd=REPOSITORY / "docs").stderr
+
+
 def compose(folder, *arguments):
     return subprocess.check_output(["docker", "compose", *arguments], cwd=folder, text=True)
 

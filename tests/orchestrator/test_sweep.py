@@ -3,6 +3,7 @@ import shutil
 import signal
 import statistics
 import subprocess
+from pathlib import Path
 
 import numpy as np
 import psutil
@@ -90,8 +91,8 @@ def test_a_key_follows_the_contents_of_files_and_the_version(sweep_file, tmp_pat
         chosen = {"data": {"name": str(REPOSITORY / "examples/npz_data.py"), "path": data}}
         file = sweep_file(set=chosen | {"strategy.name": strategy} | more)
         (cell,) = identify(load_grid(file, {}).points, print)
-        assert cell.key, cell.error
-        return cell.key
+        assert cell.job, cell.error
+        return cell.job.folder
 
     def write_data(name, shade):
         np.savez(
@@ -115,7 +116,7 @@ def test_a_key_follows_the_contents_of_files_and_the_version(sweep_file, tmp_pat
 def finished(point, percent):
     sizes = {"isl": 4e9, "uplink": 1e6, "downlink": 2e6, "backhaul": 0}
     summary = {"accuracy": dict.fromkeys(SCOPES, percent), "samples_trained": 2.5e6, "bytes": sizes}
-    return Cell(point, "key", summary)
+    return Cell(point, summary=summary)
 
 
 def test_tables_give_means_references_and_paired_differences(sweep_file):
@@ -194,3 +195,28 @@ def test_set_narrows_an_axis():
         (True, 7, 3),
         (False, 7, 3),
     ]
+
+
+def test_a_strategy_edited_during_a_sweep_does_not_reach_its_later_cells(sweep_file, tmp_path):
+    (tmp_path / "mine.py").write_text(
+        "from pathlib import Path\nfrom fedorbit.strategies.base import Plan, Strategy\n"
+        "class Mine(Strategy):\n    def plan(self, now):\n"
+        f"        Path({str(tmp_path / 'mine.py')!r}).write_text('spoilt')\n        return Plan(1)\n"
+    )
+    file = sweep_file(set=TINY | {"strategy.name": "mine.py"}, seeds=[0, 1])
+    cli("sweep", file, "--out", tmp_path / "out", "--jobs", "1")
+    assert [row["samples_trained"] for row in read_table(tmp_path / "out", "results")] == [
+        "1920"
+    ] * 2
+
+
+def test_a_path_given_for_an_axis_counts_from_the_working_folder(monkeypatch):
+    monkeypatch.chdir(REPOSITORY / "examples")
+    points = load_grid("table2-eurosat", {"strategy.name": ["fedavgm.py", "fedavg"]}).points
+    assert points[0].scenario.strategy.name == str(Path("fedavgm.py").resolve())
+
+
+def test_a_key_set_for_every_cell_survives_a_change_of_strategy(sweep_file):
+    chosen = {"strategy.name": "fedavg", "strategy.epochs": 5}
+    file = sweep_file(set=chosen, grid={"strategy.name": ["fedavg", "isolated"]})
+    assert [point.scenario.strategy.epochs for point in load_grid(file, {}).points] == [5, 5]

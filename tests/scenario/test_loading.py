@@ -75,7 +75,10 @@ BOMB = "a0: &a0 [x, x, x, x]\n" + "".join(
         ("start: 01/02/2026", "is not a time like 2026-01-01T00:00:00Z"),
         ("links: {access: always}", "links.access: should be 'windows' or 'sampled'"),
         ("strategy: fedavg", "strategy: should hold keys"),
-        ("strategy: {name: FedAvg}", "did you mean fedavg?"),
+        ("strategy: {name: fedav}", "did you mean fedavg?"),
+        ("strategy: {base_epochs: 11}", "strategy: base_epochs is above max_epochs (10)"),
+        ("# nothing\n", "is empty"),
+        ("seed:\xa03\nrounds: 2", "non-breaking spaces"),
         ("strategy: {name: fedavg, rho: 1}", "strategy: unknown key 'rho'"),
         ("strategy: {rho: 2}", "strategy.rho: should be less than or equal to 1"),
         ("strategy: {name: gone.py}", "gone.py: No such file"),
@@ -101,7 +104,7 @@ def test_bad_input_names_its_cause(content, message, load_text):
 
 def test_overrides_are_yaml_and_reach_into_lists(load_text):
     scenario = load_text(
-        "", "training.weight_decay=1e-3", "ground.stations.0.lat_deg=-5", "seed=1", "seed=2"
+        "{}", "training.weight_decay=1e-3", "ground.stations.0.lat_deg=-5", "seed=1", "seed=2"
     )
     assert (scenario.training.weight_decay, scenario.seed) == (0.001, 2)
     assert (scenario.ground.stations[0].lat_deg, scenario.ground.stations[0].lon_deg) == (-5, 13)
@@ -127,4 +130,15 @@ def test_paths_count_from_the_file_or_from_the_working_folder(load_text, tmp_pat
     (tmp_path / "elsewhere").mkdir()
     monkeypatch.chdir(tmp_path / "elsewhere")
     assert load_text("data: {path: a.zip}").data.path == tmp_path / "a.zip"
-    assert load_text("", "data.path=a.zip").data.path == tmp_path / "elsewhere" / "a.zip"
+    assert load_text("{}", "data.path=a.zip").data.path == tmp_path / "elsewhere" / "a.zip"
+
+
+def test_names_and_choices_may_be_in_any_case():
+    loud = {"data.name": "EuroSAT", "links.access": "SAMPLED", "strategy.name": "FedAvg"}
+    assert load_scenario("Demo", loud) == load_scenario(
+        "demo", {k: v.lower() for k, v in loud.items()}
+    )
+
+
+def test_a_tilde_that_names_no_user_is_part_of_the_name():
+    assert load_scenario("eurosat", {"data.path": "~tiles.zip"}).data.path.name == "~tiles.zip"

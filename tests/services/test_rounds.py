@@ -218,3 +218,18 @@ def test_an_error_in_a_strategy_is_placed_in_its_file(run_tiny, tmp_path, in_pro
     with pytest.raises(RunError, match=r"^mine.py, line 3: ZeroDivisionError"):
         run_tiny(broken, in_process=in_process)
     assert read_summary(tmp_path / "run-0")["status"] == "failed"
+
+
+def test_an_orbit_that_overruns_its_rounds_still_adopts_over_the_backhaul(run_tiny):
+    slow = {"rounds": 12, "round_s": 5, "links.backhaul": True, "links.isl.rate_mbps": 0.3}
+    transfers = check_ledger(run_tiny(slow).folder)
+    adopted_s = {
+        float(r["end_s"]) for r in transfers if (r["src"], r["dst"]) == ("ground", "relay-0")
+    }
+    began_s = [
+        float(r["start_s"])
+        for r in transfers
+        if (r["dst"], r["payload"]) == ("sat-0-0", "orbit_model")
+    ]
+    assert len(began_s) > 4
+    assert set(began_s[2:]) <= adopted_s

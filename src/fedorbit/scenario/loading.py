@@ -1,12 +1,13 @@
 """From a preset or file, and overrides, to a checked scenario with every key filled in."""
 
 import copy
+import os
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
 from fedorbit.errors import InputError, suggest
-from fedorbit.plugins import names_file
+from fedorbit.plugins import names_file, read_source, register_source
 from fedorbit.scenario.schema import Scenario, StrategyChoice
 from fedorbit.scenario.yaml_text import format_yaml, parse_yaml, read_yaml_mapping
 from fedorbit.settings import check_settings
@@ -43,12 +44,16 @@ def load_layers(file: Path, layers: Iterable[tuple[Mapping[str, Any], Path]]) ->
     """A file's scenario under several sets of overrides, each with the folder of its paths."""
     tree = read_yaml_mapping(file)
     _anchor_paths(tree, file.parent)
+    overridden: set[str] = set()
     for overrides, folder in layers:
         if "strategy.name" in overrides:
-            _switch_strategy(tree, _anchored_name(str(overrides["strategy.name"]), folder))
+            _switch_strategy(
+                tree, _anchored_name(str(overrides["strategy.name"]), folder), overridden
+            )
         for key, value in overrides.items():
             _assign(tree, key, copy.deepcopy(value))
         _anchor_paths(tree, folder)
+        overridden.update(overrides)
     scenario = check_settings(Scenario, tree)
     in_full = strategy_settings(scenario.strategy).model_dump(mode="json")
     return scenario.model_copy(
@@ -66,11 +71,24 @@ def plugin_files(scenario: Scenario) -> dict[str, Path]:
     return {section: Path(name) for section, name in names.items() if names_file(name)}
 
 
+def plugin_sources(scenario: Scenario) -> dict[str, bytes]:
+    """The text of those files, as it is now."""
+    return {section: read_source(section, path) for section, path in plugin_files(scenario).items()}
+
+
+def with_sources(scenario: Scenario, sources: Mapping[str, bytes]) -> Scenario:
+    """The scenario with its model and strategy taken from `sources`, and no longer from files."""
+    for section in sources.keys() - {"data"}:
+        name = register_source(getattr(scenario, section).name, sources[section])
+        scenario = scenario.with_keys(section, name=name)
+    return scenario
+
+
 def find_file(source: str | Path, presets: Mapping[str, Path], folder: Path = Path()) -> Path:
     """The file behind a preset's name, or else the one at `source`, counted from `folder`."""
-    if isinstance(source, str) and source in presets:
-        return presets[source]
-    path = folder / Path(source).expanduser()
+    if isinstance(source, str) and source.lower() in presets:
+        return presets[source.lower()]
+    path = _under(folder, source)
     if not path.exists():
         raise InputError(f"{path} is neither a file nor a preset; {suggest(path.name, presets)}")
     return path
@@ -88,14 +106,19 @@ def _anchor_paths(tree: dict[str, Any], folder: Path) -> None:
 
 
 def _anchored_name(name: str, folder: Path) -> str:
-    return _anchored(name, folder) if names_file(name) else name
+    return _anchored(name, folder) if names_file(name) else name.lower()
 
 
 def _anchored(path: str | Path, folder: Path) -> str:
-    return str((folder / Path(path).expanduser()).resolve())
+    return str(_under(folder, path).resolve())
 
 
-def _switch_strategy(tree: dict[str, Any], name: str) -> None:
+def _under(folder: Path, path: str | Path) -> Path:
+    # Path.expanduser raises on a name such as ~tiles.zip.
+    return folder / os.path.expanduser(path)  # noqa: PTH111
+
+
+def _switch_strategy(tree: dict[str, Any], name: str, overridden: set[str]) -> None:
     """Keeps only those keys of the old strategy that were chosen and that the new one knows."""
     old = tree.get("strategy")
     if not isinstance(old, dict):
@@ -103,8 +126,9 @@ def _switch_strategy(tree: dict[str, Any], name: str) -> None:
     old_fields = find_strategy(str(old.get("name", StrategyChoice().name))).Settings.model_fields
     new_fields = find_strategy(name).Settings.model_fields
     for key, field in old_fields.items():
-        if key in old and (key not in new_fields or old[key] == field.default):
-            del old[key]
+        was_set = not overridden.isdisjoint(["strategy", f"strategy.{key}"])
+        if key not in new_fields or (old.get(key) == field.default and not was_set):
+            old.pop(key, None)
 
 
 def _assign(tree: dict[str, Any], dotted_key: str, value: Any) -> None:

@@ -45,7 +45,7 @@ _Loader.add_constructor("tag:yaml.org,2002:int", lambda _, node: int(node.value)
 
 
 def read_yaml_mapping(path: Path) -> dict[str, Any]:
-    """The keys in a file; an empty file has none."""
+    """The keys in a file."""
     try:
         with path.open("rb") as file:
             content = file.read(MAX_FILE_BYTES + 1)
@@ -54,9 +54,11 @@ def read_yaml_mapping(path: Path) -> dict[str, Any]:
     if len(content) > MAX_FILE_BYTES:
         raise InputError(f"{path} is over the limit of {MAX_FILE_BYTES:,} bytes for a YAML file")
     tree = parse_yaml(content, str(path))
-    if not isinstance(tree, dict | None):
+    if tree is None:
+        raise InputError(f"{path} is empty; `fedorbit show` prints a scenario to start from")
+    if not isinstance(tree, dict):
         raise InputError(f"{path} should hold lines of `key: value`, as `fedorbit show` prints")
-    return tree or {}
+    return tree
 
 
 def parse_yaml(content: str | bytes, origin: str) -> Any:
@@ -71,6 +73,8 @@ def parse_yaml(content: str | bytes, origin: str) -> Any:
     except yaml.MarkedYAMLError as error:
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
         cause = ", ".join(part for part in (error.context, error.problem) if part)
+        if error.problem_mark and "\xa0" in str(error.problem_mark.buffer):
+            cause += "; it has non-breaking spaces, so replace those with plain ones"
         raise InputError(f"{origin}{line}: not valid YAML: {cause}") from error
     except yaml.reader.ReaderError as error:
         raise InputError(f"{origin} is not plain text ({error.reason}); save as UTF-8") from error

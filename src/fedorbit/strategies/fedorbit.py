@@ -3,10 +3,10 @@
 import math
 from collections.abc import Sequence
 from functools import cached_property
-from typing import Literal
+from typing import Literal, Self
 
 import numpy as np
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from fedorbit.state import Array, State
 from fedorbit.strategies.base import Inbox, Moment, Plan, Strategy, Trained
@@ -49,6 +49,14 @@ class FedOrbit(Strategy):
         """Off: β is `fixed_beta`."""
         fixed_beta: float = Field(1.0, ge=0, le=1)
         """β when it is not adaptive; at 1, every orbit adopts the whole of the ground's model."""
+
+        @model_validator(mode="after")
+        def _cap_is_above_base(self) -> Self:
+            if self.base_epochs > self.max_epochs:
+                raise ValueError(
+                    f"base_epochs is above max_epochs ({self.max_epochs}); raise that too"
+                )
+            return self
 
     settings: Settings
     uses_backhaul = True
