@@ -32,7 +32,7 @@ class Block(nn.Module):
 class ResNet18(Model):
     feature_layers = ("stem", "blocks")
     class_layer = "head"
-    draws_random_numbers = False
+    draws_random_numbers = False  # it has no dropout
 
     def __init__(self, image_shape: tuple[int, int, int], classes: int, width: int = 64) -> None:
         super().__init__()

@@ -93,7 +93,8 @@ class InProcessCluster(Cluster):
         def build(name: str) -> NodeApi:
             return node_class(name)(experiment.briefing(name, {}), self.node, CollectorRegistry())
 
-        self._nodes = dict(zip(experiment.nodes, self.each(experiment.nodes, build), strict=True))
+        # One at a time: numpy reads a file's header with `ast`, which threads can break in 3.11.
+        self._nodes = {name: self.each([name], build)[0] for name in experiment.nodes}
         self._nodes[ORCHESTRATOR] = self._gate
 
     def node(self, name: str) -> NodeApi:

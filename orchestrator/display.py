@@ -87,6 +87,8 @@ class TerminalDisplay(Observer):
             f"Rounds in contact, by orbit: {', '.join(map(str, summary['visible_rounds']))}",
             f"Traffic: {traffic}",
         ]
+        if not summary["bytes"]["downlink"] + summary["bytes"]["backhaul"]:
+            lines.append("Nothing reached the ground, so its model is untrained.")
         if untested := summary["orbits_without_test_data"]:
             lines.append(f"Left out for lack of test data: orbits {', '.join(map(str, untested))}")
         lines += ["Assumptions:", *(f"  - {text}" for text in summary["assumptions"])]

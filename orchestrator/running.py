@@ -41,7 +41,10 @@ def run_scenario(
             observer.launched(experiment.scenario, folder.path, len(cluster.directory))
             clock = Clock(experiment, cluster)
             for round_index in range(scenario.rounds):
-                outcome = clock.play(round_index)
+                try:
+                    outcome = clock.play(round_index)
+                except RunError as error:
+                    raise RunError(f"{error} (in round {round_index})") from error
                 _record(folder, summary, outcome)
                 clock.commit(outcome)
                 observer.committed(outcome)

@@ -34,6 +34,7 @@ class Summary:
             "versions": {"python": platform.python_version()} | {p: version(p) for p in _PACKAGES},
         }
         self._status = "running"
+        self._error: str | None = None
         self.model_hash: str | None = None
         self.startup_s: float | None = None
         self._rounds_done = 0
@@ -62,6 +63,7 @@ class Summary:
             self._status = "finished"
         except BaseException as error:
             self._status = "interrupted" if isinstance(error, KeyboardInterrupt) else "failed"
+            self._error = str(error) or None
             raise
         finally:
             self.write(folder)
@@ -72,6 +74,7 @@ class Summary:
         content = {
             "format_version": FORMAT_VERSION,
             "status": self._status,
+            "error": self._error,
             "rounds_done": self._rounds_done,
             "accuracy": {s: statistics.fmean(each[s] for each in scored) for s in scopes},
             "accuracy_rounds": len(scored),

@@ -157,6 +157,14 @@ def test_float64_from_a_strategy_does_not_double_the_bytes(run_tiny, tmp_path):
             "def upload(self, orbit, plan, now): return State({'fc3.bias': np.ones(3)})",
             r"\(3,\), not \(10,\)",
         ),
+        (
+            "def train(self, orbit, _): return State(orbit.model, {'v': np.ones(3)})",
+            "write State.extras",
+        ),
+        (
+            "def train(self, orbit, _): return State(orbit.model, {}, {'v': [1]})",
+            "move it to extras",
+        ),
         ("def personal_model(self, orbit, ground): return orbit", "gave State as a model"),
         (
             "def plan(self, now): return Plan(2.5)",
@@ -172,6 +180,10 @@ def test_a_strategys_slips_are_named(run_tiny, tmp_path, method, message):
 @pytest.mark.parametrize(
     ("source", "message"),
     [
+        (
+            "from fedorbit.strategies.fedavg import *\nclass Mine(FedAvg):\n def merge_groud(): 0",
+            "did you mean merge_ground",
+        ),
         ("x = (", "mine.py: SyntaxError"),
         ("\nimport no_such_module", "mine.py, line 2: ModuleNotFoundError"),
         ("from fedorbit.strategies.fedavg import FedAvg", "must define one subclass of"),
@@ -202,3 +214,10 @@ def test_a_strategys_own_draws_follow_the_seed(run_tiny, tmp_path):
         for row in read_table(one.folder, "transfers")
         if row["payload"] == "orbit_model"
     } == {"2"}
+
+
+def test_a_model_that_denies_its_dropout_is_refused(run_tiny, tmp_path):
+    denial = '"head"\n    draws_random_numbers = False'
+    (tmp_path / "net.py").write_text(DROPOUT_MODEL.replace('"head"', denial))
+    with pytest.raises(InputError, match="remove its draws_random_numbers"):
+        run_tiny({"model.name": tmp_path / "net.py"})

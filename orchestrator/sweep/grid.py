@@ -48,6 +48,11 @@ class SweepFile(Settings):
         if sum([self.seeds is not None, SEED in self.grid, SEED in self.set]) > 1:
             raise ValueError("seeds: the seed is also under `grid` or `set`; keep one")
         for axis, cases in self.grid.items():
+            if isinstance(cases, list) and axis.partition(".")[0] not in Scenario.model_fields:
+                raise ValueError(
+                    f"grid.{axis} is no scenario key, so it needs named cases that set keys, not a"
+                    f" list; as for keys, {suggest(axis, Scenario.model_fields)}"
+                )
             if axis != SEED and axis in (*RESULT_COLUMNS, "seeds"):
                 raise ValueError(f"grid.{axis}: {axis} is a column of the results; rename the axis")
             for keys in cases.values() if isinstance(cases, dict) else ():
@@ -77,7 +82,10 @@ class Grid:
 def load_grid(source: str, overrides: Mapping[str, Any]) -> Grid:
     """Checks every cell's scenario. An override of an axis narrows it to that value, or values."""
     path = loading.find_file(source, PRESETS)
-    file = check_settings(SweepFile, read_yaml_mapping(path))
+    tree = read_yaml_mapping(path)
+    if misplaced := [key for key in tree if key in Scenario.model_fields and key != SEED]:
+        raise InputError(f"{misplaced[0]}: in a sweep, put scenario keys under `set` or `grid`")
+    file = check_settings(SweepFile, tree)
     given = file.grid | ({"seeds": file.seeds} if file.seeds else {})
     axes = {name: _cases(name, values) for name, values in given.items()}
     baseline = _place(file.baseline, axes, "baseline")

@@ -40,7 +40,8 @@ def find_plugin(
     else:
         installed = {each.name.lower(): each for each in entry_points(group=f"fedorbit.{section}")}
         if name not in installed:
-            hint = suggest(name, [*built_in, *installed])
+            files = [f"{name}.py"] if Path(f"{name}.py").is_file() else []
+            hint = suggest(name, files or [*built_in, *installed])
             raise InputError(f"{section}.name: {name!r} is no known name or .py file; {hint}")
         found = installed[name].load()
     if not (isinstance(found, type) and issubclass(found, base)):
@@ -80,7 +81,10 @@ def _import_file(section: str, path: Path) -> ModuleType:
                 exec(compile(importlib.util.decode_source(source), path, "exec"), vars(module))
             except Exception as error:
                 del sys.modules[module_name]
-                raise InputError(f"{section}.name: {describe_failure(error, path)}") from error
+                failure = describe_failure(error, path)
+                if isinstance(error, ModuleNotFoundError):
+                    failure += "; a plug-in can import installed packages, but not files beside it"
+                raise InputError(f"{section}.name: {failure}") from error
         return sys.modules[module_name]
 
 

@@ -29,6 +29,9 @@ class Settings(BaseModel):
     def _refuse_unknown_keys(cls, given: Any) -> Any:
         if isinstance(given, dict) and cls.model_config.get("extra") == "forbid":
             for key in given:
+                section, dot, rest = str(key).partition(".")
+                if dot and section in cls.model_fields:
+                    raise ValueError(f"unknown key {key!r}; nest it, as {section}: {{{rest}: ...}}")
                 if key not in cls.model_fields:
                     raise ValueError(f"unknown key {key!r}; {suggest(str(key), cls.model_fields)}")
         return given
@@ -57,7 +60,7 @@ def check_settings(kind: type[Section], given: Any, section: str = "") -> Sectio
                 cause = str(problem["ctx"]["error"])
             case "missing":
                 cause = "is missing; add it"
-            case "model_type":
+            case "model_type" | "dict_type":
                 cause = f"should hold keys, as in {{key: value}}, not {problem['input']!r:.60}"
             case _:
                 rule = problem["msg"].removeprefix("Input ")

@@ -3,6 +3,7 @@ import json
 import os
 import subprocess
 import sys
+from importlib.metadata import version
 
 import pytest
 import yaml
@@ -104,3 +105,7 @@ def test_show_prints_utf_8_in_any_locale():
     ascii_only = os.environ | {"PYTHONIOENCODING": "ascii"}
     shown = cli("show", "--set=ground.stations.0.name=Tromsø", env=ascii_only, encoding="utf-8")
     assert "name: Tromsø" in shown.stdout
+
+
+def test_version():
+    assert cli("--version").stdout == f"fedorbit {version('fedorbit')}\n"

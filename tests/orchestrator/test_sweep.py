@@ -157,7 +157,10 @@ def test_users_text_stays_text(sweep_file):
     ("keys", "message"),
     [
         ({"grids": {}}, "did you mean grid?"),
-        ({"grid": {"round": [1]}}, "did you mean rounds? (in the cell 1)"),
+        ({"grid": {"round": [1]}}, "did you mean rounds?"),
+        ({"grid": {"data.alfa": [1]}}, "did you mean alpha? (in the cell 1)"),
+        ({"rounds": 3}, "put scenario keys under `set`"),
+        ({"baseline": "fedavg"}, "should hold keys"),
         ({"grid": {"rounds": 5}}, "grid.rounds: give a list"),
         ({"grid": {"rounds": []}}, "grid.rounds: give a list"),
         ({"grid": {"strategy": {"name": ["fedavg"]}}}, "grid.strategy: give a list"),
@@ -201,7 +204,8 @@ def test_a_strategy_edited_during_a_sweep_does_not_reach_its_later_cells(sweep_f
     (tmp_path / "mine.py").write_text(
         "from pathlib import Path\nfrom fedorbit.strategies.base import Plan, Strategy\n"
         "class Mine(Strategy):\n    def plan(self, now):\n"
-        f"        Path({str(tmp_path / 'mine.py')!r}).write_text('spoilt')\n        return Plan(1)\n"
+        f"        Path({str(tmp_path / 'mine.py')!r}).write_text('spoilt')\n"
+        "        return Plan(1)\n"
     )
     file = sweep_file(set=TINY | {"strategy.name": "mine.py"}, seeds=[0, 1])
     cli("sweep", file, "--out", tmp_path / "out", "--jobs", "1")

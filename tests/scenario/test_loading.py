@@ -63,6 +63,8 @@ BOMB = "a0: &a0 [x, x, x, x]\n" + "".join(
     ("content", "message"),
     [
         ("round: 3", "unknown key 'round'; did you mean rounds?"),
+        ("strategy.name: fedavg", "nest it, as strategy: {name: ...}"),
+        ("grid: {}", "run it with `fedorbit sweep`"),
         ("Seed: 3", "did you mean seed?"),
         ("links: {isl: {rate: 3}}", "links.isl: unknown key 'rate'; did you mean rate_mbps?"),
         ("rounds: 0", "rounds: should be greater than or equal to 1 (given: 0)"),

@@ -217,7 +217,8 @@ def test_an_error_in_a_strategy_is_placed_in_its_file(run_tiny, tmp_path, in_pro
     broken = write_strategy(tmp_path, "def train(self, orbit, learner): return 1 / 0")
     with pytest.raises(RunError, match=r"^mine.py, line 3: ZeroDivisionError"):
         run_tiny(broken, in_process=in_process)
-    assert read_summary(tmp_path / "run-0")["status"] == "failed"
+    summary = read_summary(tmp_path / "run-0")
+    assert (summary["status"], summary["error"].endswith("(in round 0)")) == ("failed", True)
 
 
 def test_an_orbit_that_overruns_its_rounds_still_adopts_over_the_backhaul(run_tiny):

@@ -43,6 +43,8 @@ def load_scenario(
 def load_layers(file: Path, layers: Iterable[tuple[Mapping[str, Any], Path]]) -> Scenario:
     """A file's scenario under several sets of overrides, each with the folder of its paths."""
     tree = read_yaml_mapping(file)
+    if "grid" in tree:
+        raise InputError(f"{file} has a grid; run it with `fedorbit sweep`")
     _anchor_paths(tree, file.parent)
     overridden: set[str] = set()
     for overrides, folder in layers:
@@ -89,6 +91,10 @@ def find_file(source: str | Path, presets: Mapping[str, Path], folder: Path = Pa
     if isinstance(source, str) and source.lower() in presets:
         return presets[source.lower()]
     path = _under(folder, source)
+    if path.is_dir():
+        raise InputError(
+            f"{path} is a folder; give a file, such as a run's {path / 'scenario.yaml'}"
+        )
     if not path.exists():
         raise InputError(f"{path} is neither a file nor a preset; {suggest(path.name, presets)}")
     return path

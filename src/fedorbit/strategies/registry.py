@@ -5,6 +5,7 @@ from fedorbit.plugins import find_plugin
 from fedorbit.scenario.schema import StrategyChoice
 from fedorbit.settings import Settings, check_settings
 from fedorbit.strategies.base import Strategy
+from fedorbit.strategies.checks import refuse_misspelt_methods
 
 BUILT_IN = {
     "fedorbit": "fedorbit.strategies.fedorbit:FedOrbit",
@@ -17,7 +18,9 @@ BUILT_IN = {
 
 
 def find_strategy(name: str) -> type[Strategy]:
-    return find_plugin("strategy", name, Strategy, BUILT_IN)  # type: ignore[type-abstract]
+    kind = find_plugin("strategy", name, Strategy, BUILT_IN)  # type: ignore[type-abstract]
+    refuse_misspelt_methods(kind)
+    return kind
 
 
 def strategy_settings(choice: StrategyChoice) -> Settings:

@@ -59,7 +59,7 @@ def warm_up(model: Model, samples: Samples, settings: TrainingSettings) -> None:
     images[: len(samples)] = samples.images[samples.rows[:_WARM_UP_SAMPLES]]
     picks = np.arange(_WARM_UP_SAMPLES)
     few = Samples(images, picks, np.zeros_like(picks), samples.channel_mean, samples.channel_std)
-    before = weights_of(model)
+    before, random_state = weights_of(model), torch.get_rng_state()
     # A `Descent` moves the parameters to its own vector, and the model may already have one.
     homes = [(parameter, parameter.data) for parameter in model.parameters()]
     try:
@@ -77,6 +77,12 @@ def warm_up(model: Model, samples: Samples, settings: TrainingSettings) -> None:
         for parameter, home in homes:
             parameter.data = home
         load_weights(model, before)
+    # A model that admits to its draws takes them from a seeded generator, which is put back.
+    if not torch.equal(random_state, torch.get_rng_state()):
+        raise InputError(
+            f"model.name: {type(model).__name__} draws random numbers, so runs would not repeat;"
+            " remove its draws_random_numbers = False"
+        )
 
 
 def use_one_thread() -> None:

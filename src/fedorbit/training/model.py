@@ -55,12 +55,13 @@ def build_model(
 ) -> Model:
     """The scenario's model, with initial weights that `seed` alone decides."""
     kind = find_plugin("model", settings.name, Model, BUILT_IN)
+    signature = inspect.signature(kind)
     try:
-        inspect.signature(kind).bind(image_shape=image_shape, classes=classes, **settings.options)
+        signature.bind(image_shape=image_shape, classes=classes, **settings.options)
     except TypeError as error:
         raise InputError(
-            f"model.options: {kind.__name__} {error}; its constructor must take image_shape,"
-            " classes and exactly the keys of model.options"
+            f"model.options: {kind.__name__}({', '.join(signature.parameters)}) {error}; it gets"
+            " image_shape, classes and the keys of model.options, which model.options={} clears"
         ) from error
     try:
         with _seeded_torch(random_stream(seed, "initial weights")):
