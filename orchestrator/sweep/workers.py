@@ -24,6 +24,8 @@ from .cells import Job
 
 def run_cells(jobs: Mapping[Path, Job], at_once: int) -> Generator[tuple[Path, str], None, None]:
     """Yields each run's folder as it ends, with its error or else an empty text."""
+    # Otherwise the fork server would import a `random.py` or the like from the working folder.
+    os.environ["PYTHONSAFEPATH"] = "1"
     forks = multiprocessing.get_context("forkserver")
     forks.set_forkserver_preload([f"{__name__.rsplit('.', 2)[0]}.running"])
     pending = deque(jobs.items())

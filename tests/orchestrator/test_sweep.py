@@ -224,3 +224,9 @@ def test_a_key_set_for_every_cell_survives_a_change_of_strategy(sweep_file):
     chosen = {"strategy.name": "fedavg", "strategy.epochs": 5}
     file = sweep_file(set=chosen, grid={"strategy.name": ["fedavg", "isolated"]})
     assert [point.scenario.strategy.epochs for point in load_grid(file, {}).points] == [5, 5]
+
+
+def test_files_in_the_working_folder_are_not_taken_for_libraries(sweep_file, tmp_path):
+    (tmp_path / "random.py").write_text("raise SystemExit('mine')")
+    cli("sweep", sweep_file(), "--out", "out", cwd=tmp_path)
+    assert [row["status"] for row in read_table(tmp_path / "out", "results")] == ["finished"]
