@@ -8,13 +8,13 @@ from typing import Any
 from fedorbit.errors import InputError
 from fedorbit.scenario.loading import load_scenario
 
-from .checkpoint import Checkpoint
 from .clusters.cluster import Cluster, InProcessCluster
 from .clusters.hosts import HostsCluster
 from .clusters.processes import ProcessCluster
-from .observer import Observer
-from .results import RunResult, open_run
-from .run_folder import RUNS, new_folder, refuse_taken
+from .engine.checkpoint import Checkpoint
+from .engine.observer import Observer
+from .records.reader import RunResult, open_run
+from .records.writer import RUNS, new_folder, refuse_taken
 
 __all__ = ["RunResult", "open_run", "resume", "run"]
 
@@ -48,7 +48,7 @@ def run(
         return new_folder(RUNS, Path(scenario).stem) if out is None else Path(out)
 
     with _cluster(in_process, processes, hosts, credentials) as cluster:
-        from .running import run_scenario
+        from .engine.running import run_scenario
 
         return run_scenario(loaded, cluster, choose_folder, observer or Observer(), device, speed)
 
@@ -75,7 +75,7 @@ def resume(
     commit = Checkpoint(path).last_commit()
     device = commit.inputs["--device"] if commit else "cpu"
     with _cluster(in_process or device != "cpu", processes, hosts, credentials) as cluster:
-        from .running import resume_folder
+        from .engine.running import resume_folder
 
         return resume_folder(path, overrides or {}, cluster, observer or Observer(), device, speed)
 

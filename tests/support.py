@@ -17,7 +17,7 @@ from prometheus_client.parser import text_string_to_metric_families
 from torch import nn
 
 from fedorbit.orchestrator.audit.rules import audit
-from fedorbit.orchestrator.results import open_run
+from fedorbit.orchestrator.records.reader import open_run
 
 REPOSITORY = Path(__file__).parent.parent
 FEDORBIT = str(Path(sys.executable).with_name("fedorbit"))

@@ -2,8 +2,8 @@ from concurrent.futures import FIRST_COMPLETED, ThreadPoolExecutor, wait
 
 import pytest
 
-from fedorbit.core_gate import CoreGate
 from fedorbit.errors import RunError
+from fedorbit.nodes.core_gate import CoreGate
 from fedorbit.transport.node_pb2 import CoreClaim, Empty
 from support import wait_for
 

@@ -12,7 +12,7 @@ from fedorbit.errors import InputError
 from fedorbit.names import BACKHAUL, DOWNLINK, GROUND, ISL, UPLINK, plane_of, relay_name
 from fedorbit.scenario.yaml_text import read_yaml_mapping
 
-from ..results import open_run, reading
+from ..records.reader import open_run, reading
 from .records import Contact, Fault, Merge, Power, Shard, Transfer, Window, read_rows
 from .terms import RoundLine, Terms, Totals
 

@@ -37,9 +37,9 @@ def contacts(
     force: Force = False,
 ) -> None:
     """Print the passes over ground stations, and how often each orbit is in view."""
-    from fedorbit.links.contacts import ContactPlan
+    from fedorbit.network.contacts import ContactPlan
 
-    from ..contacts import print_contacts
+    from ..records.contacts import print_contacts
 
     plan = ContactPlan(_load(source, assignments), with_strays=True)
     if plot:

@@ -22,7 +22,7 @@ from .options import (
 )
 
 if TYPE_CHECKING:
-    from ..results import RunResult
+    from ..records.reader import RunResult
 
 
 def run(
@@ -81,7 +81,7 @@ def fault(
     ] = None,
 ) -> None:
     """Inject a fault into a run in progress, from its next round."""
-    from ..live_faults import inject
+    from ..engine.live_faults import inject
 
     keys = {"rounds": rounds} | overrides(assignments)
     taken = inject(folder, kind, target, keys, partial(print, file=sys.stderr))
@@ -122,7 +122,7 @@ def _watch(
     hosts: list[str] | None,
     credentials: Path | None,
 ) -> None:
-    from ..display import TerminalDisplay
+    from .display import TerminalDisplay
 
     where = {"processes": processes, "hosts": hosts or (), "credentials": credentials}
     with closing(TerminalDisplay({"paced": bool(speed)})) as display:

@@ -10,15 +10,15 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from fedorbit.errors import InputError, NodeLostError, RefusedError, RunError
-from fedorbit.host import Host
 from fedorbit.metrics import Tally
+from fedorbit.nodes.host import Host
 from fedorbit.plugins import describe_error
 from fedorbit.transport.api import NodeApi
 
-from ..files import DiskError
+from ..records.files import DiskError
 
 if TYPE_CHECKING:
-    from ..experiment import Experiment
+    from ..engine.experiment import Experiment
 
 Item = TypeVar("Item")
 Reply = TypeVar("Reply")
@@ -57,7 +57,7 @@ class Cluster(ABC):
     def crash(self, names: Sequence[str]) -> None:
         """Destroys these nodes, and the process of each that has one to itself."""
 
-    def rouse(self, names: Collection[str], patience_s: float) -> dict[str, str]:
+    def start_processes(self, names: Collection[str], patience_s: float) -> dict[str, str]:
         """Gets these nodes' processes running. Returns those that stay away, with the reason."""
         return {}
 

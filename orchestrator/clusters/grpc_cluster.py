@@ -6,10 +6,10 @@ from collections.abc import Collection, Sequence
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
-from fedorbit.core_gate import CoreGate
 from fedorbit.cores import usable_cores
 from fedorbit.errors import NodeLostError, RunError
 from fedorbit.names import ORCHESTRATOR
+from fedorbit.nodes.core_gate import CoreGate
 from fedorbit.transport.access import Access
 from fedorbit.transport.api import NodeApi
 from fedorbit.transport.client import RemotePeers
@@ -20,7 +20,7 @@ from .cluster import Cluster
 from .placement import Placement
 
 if TYPE_CHECKING:
-    from ..experiment import Experiment
+    from ..engine.experiment import Experiment
 
 _CRASH_TIMEOUT_S = 5
 _GLANCE_S = 0.25
@@ -73,7 +73,7 @@ class GrpcCluster(Cluster):
         self._peers = RemotePeers(self._addresses, self.access, self.server.attempt)
         self.briefed.clear()
 
-    def rouse(self, names: Collection[str], patience_s: float) -> dict[str, str]:
+    def start_processes(self, names: Collection[str], patience_s: float) -> dict[str, str]:
         processes, reasons = self._processes_of(names), {}
         for process, answer in zip(processes, self._call_roll(processes, patience_s), strict=True):
             if isinstance(answer, str):

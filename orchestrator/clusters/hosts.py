@@ -14,7 +14,7 @@ from .grpc_cluster import GrpcCluster
 from .placement import Placement
 
 if TYPE_CHECKING:
-    from ..experiment import Experiment
+    from ..engine.experiment import Experiment
 
 
 def split_address(address: str, option: str) -> tuple[str, int]:

@@ -21,8 +21,8 @@ import numpy as np
 
 from fedorbit.data.dataset import open_dataset
 from fedorbit.errors import InputError
-from fedorbit.host import node_class
 from fedorbit.names import node_names
+from fedorbit.nodes.host import node_class
 from fedorbit.scenario.loading import with_sources
 from fedorbit.scenario.schema import Scenario
 from fedorbit.training.inference import use_one_thread, warm_up
@@ -30,12 +30,12 @@ from fedorbit.training.model import build_model
 from fedorbit.transport.access import Access
 from fedorbit.transport.server import HostServer
 
-from ..lifeline import exit_with_parent
+from .lifeline import exit_with_parent
 
 Entry = dict[str, Any]
 
 
-class Nursery:
+class ForkServer:
     def __init__(self, secret: str) -> None:
         self._access = Access(lambda: secret)
         self._children: dict[str, BaseProcess] = {}
@@ -84,7 +84,7 @@ def main() -> None:
     _load_code(Scenario.model_validate_json(scenario_json), sources, dataset_digest)
     # Collecting would write to every object, and so copy the pages that the nodes share.
     gc.freeze()
-    nursery = Nursery(secret)
+    nursery = ForkServer(secret)
     try:
         while line := sys.stdin.readline():
             order = json.loads(line)

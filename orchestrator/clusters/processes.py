@@ -20,7 +20,7 @@ from .grpc_cluster import GrpcCluster
 from .placement import place
 
 if TYPE_CHECKING:
-    from ..experiment import Experiment
+    from ..engine.experiment import Experiment
 
 _STOP_TIMEOUT_S = 2
 _ANSWER_TIMEOUT_S = 20

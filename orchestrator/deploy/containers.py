@@ -18,10 +18,10 @@ from fedorbit.scenario.loading import load_scenario, parse_overrides, plugin_sou
 from fedorbit.transport.access import Access, read_access
 
 from ..api import checked_speed
+from ..cli.display import TerminalDisplay
 from ..clusters.grpc_cluster import GrpcCluster
-from ..display import TerminalDisplay
-from ..files import replace_file
-from ..run_folder import new_folder
+from ..records.files import replace_file
+from ..records.writer import new_folder
 from .deployment import (
     DATA_MOUNT,
     GRPC_PORT,
@@ -36,7 +36,7 @@ from .deployment import (
 from .serving import serve
 
 if TYPE_CHECKING:
-    from ..experiment import Experiment
+    from ..engine.experiment import Experiment
 
 _WHERE: dict[str, Any] = {"host": "0.0.0.0", "port": GRPC_PORT, "metrics_port": METRICS_PORT}
 # In the container's own files: a restart keeps it, and a new image or new settings do not.
@@ -101,7 +101,7 @@ def orchestrate_containers(
             f"constellation: {source} has other satellites than this compose.yaml;"
             f" write one for it with `fedorbit deploy compose {source} --out DIR`"
         )
-    from ..running import resume_folder, run_scenario
+    from ..engine.running import resume_folder, run_scenario
 
     request = hashlib.sha256(repr((scenario, plugin_sources(scenario))).encode()).hexdigest()
 

@@ -8,7 +8,7 @@ from tempfile import TemporaryDirectory
 from fedorbit.scenario.loading import load_scenario
 from fedorbit.transport.access import read_access
 
-from ..display import TerminalDisplay
+from ..cli.display import TerminalDisplay
 from .containers import ContainerCluster, wait_for_stop
 from .deployment import CREDENTIALS_MOUNT, INPUTS_ARCHIVE, LIVE_VIEW_PORT, RUNS_MOUNT
 
@@ -20,7 +20,7 @@ def orchestrate_pods(run_name: str, speed: float | None) -> None:
     # On loopback, which `kubectl port-forward` reaches and no other pod does.
     display = TerminalDisplay({"port": LIVE_VIEW_PORT, "paced": bool(speed)})
     with closing(cluster), closing(display), TemporaryDirectory() as inputs:
-        from ..running import resume_folder, run_scenario
+        from ..engine.running import resume_folder, run_scenario
 
         if (folder / "scenario.yaml").exists() or (folder / "checkpoint").exists():
             result = resume_folder(folder, {}, cluster, display, speed=speed)

@@ -9,12 +9,12 @@ from pathlib import Path
 from typing import Any
 
 from fedorbit.errors import InputError, RunError
-from fedorbit.host import node_class
 from fedorbit.names import node_names
+from fedorbit.nodes.host import node_class
 from fedorbit.transport.access import Access
 from fedorbit.transport.server import HostServer
 
-from ..lifeline import exit_with_parent
+from ..clusters.lifeline import exit_with_parent
 
 _BAD_INPUT = 2
 

@@ -11,9 +11,9 @@ from fedorbit.errors import InputError
 from fedorbit.metrics import FAMILIES, Family
 from fedorbit.scenario.schema import Scenario
 
-from ..outputs import new_output, refuse_existing
 from ..pages.folder import read_passes, read_scenario
-from ..results import read_summary, reading
+from ..records.outputs import new_output, refuse_existing
+from ..records.reader import read_summary, reading
 from .replayed import tallies
 
 HISTORY = "history.om"

@@ -3,14 +3,14 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from fedorbit.links.counting import count_hops, count_windows
 from fedorbit.metrics import Tally
 from fedorbit.names import GROUND, node_names, plane_of
+from fedorbit.network.counting import count_hops, count_windows
 from fedorbit.scenario.schema import Scenario
 from fedorbit.transport.node_pb2 import Window
 
 from ..pages.folder import GrowingRounds, GrowingTable, Row
-from ..totals import Totals
+from ..records.totals import Totals
 
 
 def tallies(folder: Path, scenario: Scenario, rounds_done: int) -> Iterator[Tally]:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from fedorbit.errors import InputError
 from fedorbit.orbits.constellation import NO_PLANE
 
-from ..outputs import new_output, refuse_existing
+from ..records.outputs import new_output, refuse_existing
 from .chart import Chart, rows_axis
 from .comparison import comparison_report
 from .facts import counted
@@ -18,7 +18,7 @@ from .report import REPORT, Report, run_report
 from .timeline import contact_chart
 
 if TYPE_CHECKING:
-    from fedorbit.links.contacts import ContactPlan
+    from fedorbit.network.contacts import ContactPlan
 
 _COMPARISON = Path("comparison.html")
 _PAPER_FORMATS = ("pdf", "png")

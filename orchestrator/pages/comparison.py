@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from ..results import read_summary, reading
+from ..records.reader import read_summary, reading
 from .chart import HOURS, Axis, Chart, Mark, band, series, shortened
 from .facts import counted
 from .figures import GROUND_TRAFFIC, thinning

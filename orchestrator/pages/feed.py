@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from ..results import read_summary, reading
+from ..records.reader import read_summary, reading
 from . import figures
 from .chart import COLOURS, Chart
 from .for_browser import as_plotly

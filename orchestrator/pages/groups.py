@@ -9,7 +9,7 @@ from typing import Any
 from fedorbit.errors import InputError
 from fedorbit.scenario.yaml_text import read_yaml_mapping
 
-from ..results import reading
+from ..records.reader import reading
 from .folder import as_given, read_rows
 
 

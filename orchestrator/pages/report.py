@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from ..files import replace_file
-from ..results import reading
+from ..records.files import replace_file
+from ..records.reader import reading
 from . import figures
 from .chart import Chart
 from .rendering import render_page

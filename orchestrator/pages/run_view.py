@@ -5,7 +5,7 @@ from typing import Any
 
 from fedorbit.names import plane_of
 
-from ..results import read_summary
+from ..records.reader import read_summary
 from . import facts
 from .chart import Chart
 from .folder import GrowingTable, read_passes, read_scenario

@@ -10,9 +10,9 @@ from fedorbit.plugins import describe_error
 from fedorbit.scenario.schema import Scenario
 
 from ..clusters.cluster import InProcessCluster
-from ..observer import Observer
-from ..run_folder import is_being_written
-from ..running import resume_folder, run_scenario
+from ..engine.observer import Observer
+from ..engine.running import resume_folder, run_scenario
+from ..records.writer import is_being_written
 
 
 def attempt(ready_scenario: Callable[[], Scenario], folder: Path, cores: int, device: str) -> str:

@@ -15,7 +15,7 @@ from fedorbit.errors import InputError
 from fedorbit.scenario.loading import plugin_sources
 from fedorbit.scenario.schema import Scenario
 
-from ..results import open_run
+from ..records.reader import open_run
 from .grid import Point
 
 

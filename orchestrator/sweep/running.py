@@ -13,9 +13,9 @@ from filelock import FileLock, Timeout
 from fedorbit.cores import usable_cores
 from fedorbit.errors import InputError, RunError
 
-from ..files import replace_file
-from ..results import FORMAT_VERSION
-from ..run_folder import refuse_taken
+from ..records.files import replace_file
+from ..records.reader import FORMAT_VERSION
+from ..records.writer import refuse_taken
 from .cells import Cell, Job, identify
 from .grid import Grid, load_grid
 from .tables import DIFFERENCES_NOTE, as_latex, as_markdown, differences, means, tidy_csv

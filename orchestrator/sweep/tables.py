@@ -12,7 +12,7 @@ from scipy.special import stdtrit
 
 from fedorbit.names import BACKHAUL, DOWNLINK, ISL, UPLINK
 
-from ..tables import Table
+from ..records.schema import Table
 from .cells import Cell
 from .grid import MEASURES, RESULT_COLUMNS, SCOPES, Grid
 

@@ -18,7 +18,7 @@ from fedorbit.errors import InputError
 from fedorbit.scenario.loading import with_sources
 from fedorbit.scenario.schema import Scenario
 
-from ..lifeline import exit_with_parent
+from ..clusters.lifeline import exit_with_parent
 from .cells import Job
 
 

@@ -3,15 +3,15 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
+from fedorbit.agents.merges import Arrival, merge
 from fedorbit.errors import RefusedError
 from fedorbit.faults.damage import irradiated
 from fedorbit.faults.defence import robust_weights
-from fedorbit.launch import Launch
-from fedorbit.links.compression import pack
-from fedorbit.links.transfers import end_s, is_last_part
-from fedorbit.merges import Arrival, merge
 from fedorbit.names import plane_of, relay_name
-from fedorbit.node import Node, Notes, Parts, read_state
+from fedorbit.network.compression import pack
+from fedorbit.network.transfers import end_s, is_last_part
+from fedorbit.nodes.launch import Launch
+from fedorbit.nodes.node import Node, Notes, Parts, read_state
 from fedorbit.state import State, Weights
 from fedorbit.strategies.base import Inbox, Update
 from fedorbit.strategies.checks import checked_state

@@ -4,8 +4,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from functools import partial
 
-from fedorbit.links.transfers import end_s
-from fedorbit.node import Node, Notes, Parts
+from fedorbit.network.transfers import end_s
+from fedorbit.nodes.node import Node, Notes, Parts
 from fedorbit.transport.api import Parcel
 from fedorbit.transport.node_pb2 import Header, Window
 

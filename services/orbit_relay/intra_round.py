@@ -3,10 +3,10 @@
 from collections.abc import Mapping
 from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
 
-from fedorbit.links.transfers import end_s
-from fedorbit.merges import Absence, Arrival
+from fedorbit.agents.merges import Absence, Arrival
 from fedorbit.names import ISL
-from fedorbit.node import Node, read_state
+from fedorbit.network.transfers import end_s
+from fedorbit.nodes.node import Node, read_state
 from fedorbit.state import State
 from fedorbit.transport.api import Parcel, checksum
 from fedorbit.transport.node_pb2 import Header, Hop, TrainOrder, Transfer

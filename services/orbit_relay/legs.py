@@ -4,8 +4,8 @@ import bisect
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from fedorbit.links.table import duration_s
 from fedorbit.names import ISL
+from fedorbit.network.table import duration_s
 from fedorbit.transport.node_pb2 import Header, Hop, Transfer, Window
 
 MOST_TRIES = 4

@@ -5,13 +5,13 @@ from functools import partial
 
 import numpy as np
 
+from fedorbit.agents.merges import Absence, Arrival, merge
 from fedorbit.faults.damage import irradiated, misshapen, poisoned
 from fedorbit.faults.defence import robust_state
-from fedorbit.launch import Launch
-from fedorbit.links.compression import pack
-from fedorbit.merges import Absence, Arrival, merge
 from fedorbit.names import BACKHAUL, GROUND, UPLINK, plane_of, satellite_name, slot_of
-from fedorbit.node import Node, Notes, Parts, read_state
+from fedorbit.network.compression import pack
+from fedorbit.nodes.launch import Launch
+from fedorbit.nodes.node import Node, Notes, Parts, read_state
 from fedorbit.state import State, Weights
 from fedorbit.strategies.base import Moment, Plan, Trained
 from fedorbit.strategies.checks import checked_state

@@ -5,8 +5,8 @@ import itertools
 from collections import defaultdict
 from collections.abc import Sequence
 
-from fedorbit.links.table import LinkTable, duration_s
 from fedorbit.names import ISL, relay_name, satellite_name, slot_of
+from fedorbit.network.table import LinkTable, duration_s
 from fedorbit.transport.node_pb2 import Hop
 
 Booking = tuple[str, str, float, float]

@@ -5,7 +5,7 @@ from dataclasses import asdict, dataclass
 from functools import partial
 
 from fedorbit.names import BACKHAUL, DOWNLINK, GROUND
-from fedorbit.node import Node, Notes, Parts
+from fedorbit.nodes.node import Node, Notes, Parts
 from fedorbit.transport.api import Parcel
 from fedorbit.transport.node_pb2 import Window
 

@@ -7,10 +7,10 @@ from contextlib import contextmanager
 
 from fedorbit.errors import RefusedError
 from fedorbit.faults.damage import irradiated, misshapen, poisoned
-from fedorbit.launch import Launch
-from fedorbit.links.transfers import end_s, start_s
 from fedorbit.names import GROUND, ORCHESTRATOR, plane_of, slot_of
-from fedorbit.node import Node, read_state
+from fedorbit.network.transfers import end_s, start_s
+from fedorbit.nodes.launch import Launch
+from fedorbit.nodes.node import Node, read_state
 from fedorbit.state import State, Weights
 from fedorbit.strategies.checks import checked_state
 from fedorbit.training.inference import use_one_thread

@@ -19,8 +19,8 @@ from orbits.element_files import (
 from sgp4.api import Satrec
 
 from fedorbit.errors import InputError
-from fedorbit.links.contacts import ContactPlan
-from fedorbit.links.grants import LinkGrants
+from fedorbit.network.contacts import ContactPlan
+from fedorbit.network.grants import LinkGrants
 from fedorbit.orbits.fleet import build_fleet, left_out
 
 BIRDS = [satellite(900, 5, 3, drag=-2.5e-5), satellite(41917, 120, 200, 550, 53, days=-0.25)]

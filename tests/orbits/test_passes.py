@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from orbits.element_files import as_tle, satellite
 from skyfield.api import EarthSatellite, load, wgs84
 
-from fedorbit.links.contacts import ContactPlan
+from fedorbit.network.contacts import ContactPlan
 from fedorbit.orbits.constellation import positions_km
 from fedorbit.orbits.spans import Samples, positive_spans
 from fedorbit.orbits.tracks import Tracks, grid_s

@@ -7,8 +7,8 @@ import pytest
 from fedorbit.errors import NodeLostError, RunError
 from fedorbit.orchestrator.api import resume, run
 from fedorbit.orchestrator.clusters.cluster import InProcessCluster
-from fedorbit.orchestrator.observer import Observer
-from fedorbit.orchestrator.running import run_scenario
+from fedorbit.orchestrator.engine.observer import Observer
+from fedorbit.orchestrator.engine.running import run_scenario
 from fedorbit.scenario.loading import load_scenario
 from support import ALWAYS_IN_VIEW, SMALL_FLEET, TINY, assert_same_run, read_summary, read_table
 
@@ -23,14 +23,14 @@ class Patchy(InProcessCluster, Observer):
     def committed(self, outcome):
         self.round = outcome.round + 1
 
-    def rouse(self, names, patience_s):
+    def start_processes(self, names, patience_s):
         return {name: "cut off" for name in names if self.round in self.away.get(name, ())}
 
     def abandon_attempt(self):
         self.briefed.clear()
 
     def node(self, name):
-        if self.rouse([name], 0):
+        if self.start_processes([name], 0):
             raise NodeLostError(name)
         if self.round == self.stop_in:
             raise RunError("stopped")

@@ -474,5 +474,11 @@ def test_the_audit_shares_no_code_with_what_it_checks():
         "print(*sys.modules)"
     )
     modules = subprocess.check_output([sys.executable, "-c", program], text=True).split()
-    banned = ("fedorbit.links", "fedorbit.faults", "fedorbit.services", "fedorbit.orbits", "torch")
+    banned = (
+        "fedorbit.network",
+        "fedorbit.faults",
+        "fedorbit.services",
+        "fedorbit.orbits",
+        "torch",
+    )
     assert [name for name in modules if name.startswith(banned)] == []

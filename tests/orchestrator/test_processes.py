@@ -13,7 +13,7 @@ import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
 from fedorbit.orchestrator.api import run
-from fedorbit.orchestrator.observer import Observer
+from fedorbit.orchestrator.engine.observer import Observer
 from support import (
     SMALL_FLEET,
     TINY,

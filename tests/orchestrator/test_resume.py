@@ -8,7 +8,7 @@ from fedorbit.data.prepare import prepare_dataset
 from fedorbit.errors import InputError
 from fedorbit.faults.settings import OWN_KEYS
 from fedorbit.orchestrator.api import open_run, resume, run
-from fedorbit.orchestrator.observer import Observer
+from fedorbit.orchestrator.engine.observer import Observer
 from fedorbit.scenario.loading import load_scenario
 from support import (
     ALWAYS_IN_VIEW,

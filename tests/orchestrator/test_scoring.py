@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from fedorbit.orchestrator.scoring import recall, score
+from fedorbit.orchestrator.engine.scoring import recall, score
 
 
 def test_the_five_metrics_on_six_samples():

@@ -5,7 +5,7 @@ import pytest
 from orbits.element_files import as_tle, ring, satellite
 
 from fedorbit.errors import InputError
-from fedorbit.links.contacts import ContactPlan
+from fedorbit.network.contacts import ContactPlan
 from fedorbit.orchestrator.api import run
 from fedorbit.orchestrator.deploy.compose import write_compose
 from fedorbit.orchestrator.sweep.cells import Job

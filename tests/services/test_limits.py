@@ -3,9 +3,9 @@
 import numpy as np
 import pytest
 
-from fedorbit.links.compression import pack, unpack
+from fedorbit.network.compression import pack, unpack
 from fedorbit.orchestrator.api import run
-from fedorbit.orchestrator.observer import Observer
+from fedorbit.orchestrator.engine.observer import Observer
 from fedorbit.state import State
 from support import ALWAYS_IN_VIEW, SMALL_FLEET, TINY, check_ledger, read_nodes, read_table, scrape
 

@@ -11,9 +11,9 @@ from grpc_health.v1 import health_pb2, health_pb2_grpc
 
 from fedorbit.errors import NodeLostError, RefusedError
 from fedorbit.orchestrator.clusters.processes import ProcessCluster
-from fedorbit.orchestrator.experiment import Experiment
-from fedorbit.orchestrator.observer import Observer
-from fedorbit.orchestrator.running import run_scenario
+from fedorbit.orchestrator.engine.experiment import Experiment
+from fedorbit.orchestrator.engine.observer import Observer
+from fedorbit.orchestrator.engine.running import run_scenario
 from fedorbit.scenario.loading import load_scenario
 from fedorbit.state import State
 from fedorbit.transport.access import Access
@@ -37,7 +37,7 @@ def experiment():
 def cluster(experiment):
     with closing(ProcessCluster()) as cluster:
         cluster.launch(experiment)
-        cluster.rouse(experiment.nodes, patience_s=60)
+        cluster.start_processes(experiment.nodes, patience_s=60)
         cluster.brief(experiment.nodes)
         yield cluster
 

@@ -1,6 +1,6 @@
 import pytest
 
-from fedorbit.links.table import LinkTable
+from fedorbit.network.table import LinkTable
 from fedorbit.services.orbit_relay.ring import Ring
 from fedorbit.transport.node_pb2 import Window
 

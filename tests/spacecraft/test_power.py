@@ -7,8 +7,8 @@ from skyfield.api import EarthSatellite, load, load_file
 from fedorbit.errors import InputError
 from fedorbit.orbits.fleet import build_fleet
 from fedorbit.orbits.sunlight import sunlit_shares
+from fedorbit.orchestrator.engine.batteries import Batteries
 from fedorbit.scenario.loading import load_scenario
-from fedorbit.spacecraft.power import Batteries
 from fedorbit.transport.node_pb2 import Hop, Transfer
 
 

@@ -8,7 +8,7 @@ from safetensors.torch import load_file
 from fedorbit.data.samples import Samples
 from fedorbit.errors import RunError
 from fedorbit.mission import Mission
-from fedorbit.orchestrator.experiment import Experiment
+from fedorbit.orchestrator.engine.experiment import Experiment
 from fedorbit.scenario.loading import load_scenario
 from fedorbit.scenario.schema import StrategyChoice
 from fedorbit.state import State

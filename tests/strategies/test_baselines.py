@@ -9,7 +9,7 @@ from safetensors.torch import load_file
 from torch import nn
 from torch.nn.functional import cross_entropy
 
-from fedorbit.orchestrator.experiment import Experiment
+from fedorbit.orchestrator.engine.experiment import Experiment
 from fedorbit.scenario.loading import load_scenario
 from support import TINY, plain_lenet
 

@@ -4,7 +4,7 @@ import torch
 from safetensors.torch import load_file
 from torch import nn
 
-from fedorbit.orchestrator.experiment import Experiment
+from fedorbit.orchestrator.engine.experiment import Experiment
 from fedorbit.scenario.loading import load_scenario
 from fedorbit.training.learner import Learner
 from fedorbit.training.model import weights_of

@@ -13,7 +13,7 @@ from fedorbit.seeding import random_stream
 MAX_TARGETS = 200_000
 
 
-class Strike(NamedTuple):
+class ActiveFault(NamedTuple):
     fault: Fault
     target: str
 
@@ -63,14 +63,14 @@ class FaultSchedule:
             if len(self._threads) > MAX_TARGETS:
                 raise InputError(f"faults: together they may name at most {MAX_TARGETS:,} targets")
 
-    def strikes(self, round_index: int) -> list[Strike]:
+    def strikes(self, round_index: int) -> list[ActiveFault]:
         in_force = (thread for thread in self._threads if thread.is_in_force(round_index))
-        return [Strike(thread.fault, target) for thread in in_force for target in thread.group]
+        return [ActiveFault(thread.fault, target) for thread in in_force for target in thread.group]
 
-    def coming(self) -> Iterator[tuple[Strike, float]]:
+    def coming(self) -> Iterator[tuple[ActiveFault, float]]:
         """Each fault's next start after the round last asked about, if it was planned."""
         for thread in self._threads:
             # Live faults and absences could not be foreseen, so a replay must not foresee them.
             if thread.fault.origin == "scenario" and thread.next_round < math.inf:
                 for target in thread.group:
-                    yield Strike(thread.fault, target), thread.next_round
+                    yield ActiveFault(thread.fault, target), thread.next_round

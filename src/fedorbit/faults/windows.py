@@ -4,7 +4,7 @@ import math
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
 
-from fedorbit.faults.schedule import Strike
+from fedorbit.faults.schedule import ActiveFault
 from fedorbit.faults.settings import Fault
 from fedorbit.faults.targets import STATION, link_name, plane_name
 from fedorbit.names import BACKHAUL, ISL, role_of
@@ -21,8 +21,8 @@ class Conditions:
     def __init__(
         self,
         scenario: Scenario,
-        strikes: Iterable[Strike],
-        coming: Iterable[tuple[Strike, float]],
+        strikes: Iterable[ActiveFault],
+        coming: Iterable[tuple[ActiveFault, float]],
         resting: Collection[str],
     ) -> None:
         self._links = scenario.links
@@ -70,7 +70,7 @@ class Conditions:
         return window
 
 
-def _cuts_every_link(strike: Strike) -> bool:
+def _cuts_every_link(strike: ActiveFault) -> bool:
     """A hung satellite's ring radios go on forwarding."""
     kind = strike.fault.kind
     is_silent = kind == "hang" and role_of(strike.target) != "satellite"

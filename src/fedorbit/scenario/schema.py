@@ -7,12 +7,12 @@ from pydantic import ConfigDict, Field, field_validator, model_validator
 
 from fedorbit.data.settings import DataSettings
 from fedorbit.faults.settings import MAX_FAULTS, DefenceSettings, Fault
-from fedorbit.links.settings import LinkSettings
+from fedorbit.network.settings import LinkSettings
 from fedorbit.scenario.constellation import ConstellationSettings
 from fedorbit.scenario.ground import GroundSettings
 from fedorbit.scenario.operations import ComputeSettings, RecoverySettings
+from fedorbit.scenario.power import PowerSettings
 from fedorbit.settings import Settings
-from fedorbit.spacecraft.settings import PowerSettings
 from fedorbit.training.settings import ModelSettings, TrainingSettings
 
 MAX_SPAN_DAYS = 366

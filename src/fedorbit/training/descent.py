@@ -13,11 +13,11 @@ from fedorbit.kernels.memory import keep_freed_memory
 from fedorbit.kernels.sgd import update
 from fedorbit.strategies.aids import Aids
 from fedorbit.training.batches import Batch, Shard
-from fedorbit.training.ferry import Ferry
-from fedorbit.training.lanes import Replays
 from fedorbit.training.loss import Loss
 from fedorbit.training.model import Model, class_count, load_weights, logits_of, weights_of
+from fedorbit.training.pinned_buffer import PinnedBuffer
 from fedorbit.training.settings import TrainingSettings
+from fedorbit.training.streams import Replays
 
 # More would save launches, but cost more to record.
 _STEPS_IN_A_GRAPH = 32
@@ -43,7 +43,9 @@ class Descent:
         self._device = next(iter(self._parameters.values())).device
         self.vector = self.flatten(weights_of(model))
         self._point_parameters_at(self.vector)
-        self._ferry = Ferry(model, self._parameters, self.vector) if self.vector.is_cuda else None
+        self._pinned = (
+            PinnedBuffer(model, self._parameters, self.vector) if self.vector.is_cuda else None
+        )
         self._gradient = torch.zeros_like(self.vector)
         self._velocity = torch.zeros_like(self.vector)
         self._learning_rate = self.vector.new_full((), settings.learning_rate)
@@ -57,8 +59,8 @@ class Descent:
         self, weights: Mapping[str, NDArray[Any]], learning_rate: float, rng: np.random.Generator
     ) -> None:
         """Start from `weights` with no momentum. `rng` seeds the model's own draws."""
-        if self._ferry:
-            self._ferry.load(weights)
+        if self._pinned:
+            self._pinned.load(weights)
         else:
             load_weights(self._model, weights)
         self._velocity.zero_()
@@ -104,7 +106,7 @@ class Descent:
 
     def weights(self) -> dict[str, NDArray[Any]]:
         """A copy of the model's parameters and buffers."""
-        return self._ferry.fetch() if self._ferry else weights_of(self._model)
+        return self._pinned.fetch() if self._pinned else weights_of(self._model)
 
     def _backpropagate(self, images: Tensor, labels: Tensor, at: Tensor | None = None) -> None:
         with ExitStack() as undo:

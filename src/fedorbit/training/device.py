@@ -9,7 +9,7 @@ from typing import Protocol, TypeVar
 import torch
 
 from fedorbit.errors import InputError, suggest
-from fedorbit.training.lanes import LANES, next_lane
+from fedorbit.training.streams import STREAMS, next_stream
 
 Result = TypeVar("Result")
 
@@ -18,7 +18,7 @@ DEVICES = ("cpu", "cuda")
 _LEAST_CAPABILITY = (8, 0)
 
 
-class Workplace(Protocol):
+class DeviceContext(Protocol):
     def __call__(self, work: Callable[[], Result], /) -> Result: ...
 
 
@@ -30,20 +30,20 @@ def check_device(name: str) -> None:
         _start_cuda()
 
 
-def workplace(device: str) -> Workplace:
-    """Runs work for one satellite or scorer: in place on the CPU, and on a lane of a GPU."""
+def device_context(device: str) -> DeviceContext:
+    """Runs work for one satellite or scorer: in place on the CPU, and on a stream of a GPU."""
     check_device(device)
     if device == "cpu":
         return lambda work: work()
-    lane = next_lane()
-    return lambda work: lane.submit(work).result()
+    stream = next_stream()
+    return lambda work: stream.submit(work).result()
 
 
 @functools.cache
 def _start_cuda() -> None:
     """Sets the whole process to algorithms that repeat."""
     # CUDA reads both as it starts. With its default of 8 queues, streams wait for each other.
-    os.environ.setdefault("CUDA_DEVICE_MAX_CONNECTIONS", str(LANES))
+    os.environ.setdefault("CUDA_DEVICE_MAX_CONNECTIONS", str(STREAMS))
     os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")
     if lack := _what_cuda_lacks():
         raise InputError(f"--device cuda: {lack}, or leave --device out")

@@ -13,7 +13,7 @@ from fedorbit.kernels.memory import keep_freed_memory
 from fedorbit.seeding import random_stream
 from fedorbit.training.batches import Shard
 from fedorbit.training.descent import Descent
-from fedorbit.training.device import workplace
+from fedorbit.training.device import device_context
 from fedorbit.training.model import (
     Model,
     class_count,
@@ -65,7 +65,7 @@ def warm_up(
     images[: len(samples)] = samples.images[samples.rows[:_WARM_UP_SAMPLES]]
     picks = np.arange(_WARM_UP_SAMPLES)
     few = Samples(images, picks, np.zeros_like(picks), samples.channel_mean, samples.channel_std)
-    run = workplace(device)
+    run = device_context(device)
     generators = global_generators(device == "cuda")
     before, random_states = weights_of(model), [each.get_state() for each in generators]
     # A `Descent` moves the parameters to its own vector, and the model may already have one.

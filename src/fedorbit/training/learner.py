@@ -14,7 +14,7 @@ from fedorbit.strategies.aids import aids_in
 from fedorbit.strategies.registry import strategy_settings
 from fedorbit.training.batches import TURNS, Batch, Shard
 from fedorbit.training.descent import Descent
-from fedorbit.training.device import workplace
+from fedorbit.training.device import device_context
 from fedorbit.training.loss import Loss
 from fedorbit.training.model import build_model
 
@@ -34,7 +34,7 @@ class Learner:
         self.device = device
         self._scenario = scenario
         self._samples, self._shard = samples, Shard(samples, device)
-        self._workplace = workplace(device)
+        self._device_context = device_context(device)
         self._classes = classes
         self._aids = aids_in(strategy_settings(scenario.strategy))
         self._descents: dict[str, Descent] = {}
@@ -50,7 +50,7 @@ class Learner:
 
     def run(self, train: Callable[[State, "Learner"], State], orbit: State) -> State:
         """Calls a strategy's `train`; on a GPU, with this satellite's stream as the current one."""
-        return self._workplace(lambda: train(orbit, self))
+        return self._device_context(lambda: train(orbit, self))
 
     @property
     def samples_trained(self) -> int:

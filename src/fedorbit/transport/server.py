@@ -16,8 +16,8 @@ import grpc
 from grpc_health.v1 import health, health_pb2_grpc
 
 from fedorbit.errors import InputError, NodeLostError, RefusedError, RunError
-from fedorbit.host import Host
 from fedorbit.metrics import MetricsEndpoint, Tally
+from fedorbit.nodes.host import Host
 from fedorbit.plugins import describe_error
 from fedorbit.transport.access import Access
 from fedorbit.transport.api import NodeApi, Parcel

@@ -1,0 +1,117 @@
+"""What the terminal shows of a run: progress, and the closing summary."""
+
+import time
+from collections.abc import Mapping
+from datetime import timedelta
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from rich.console import Console
+from rich.filesize import decimal
+from rich.live import Live
+from rich.progress_bar import ProgressBar
+from rich.table import Table
+
+from fedorbit.scenario.schema import Scenario
+
+from ..engine.observer import Observer
+from ..pages.live import LiveView
+from ..records.reader import RunResult
+
+if TYPE_CHECKING:
+    from ..engine.outcome import RoundOutcome
+
+_MEANINGS = {
+    "personal": "each orbit's model on its own test data",
+    "spread": "best orbit minus worst",
+    "general": "each orbit's model on all test data",
+    "ground": "the ground's model on all test data",
+    "redrawn": "personal, with test shares drawn afresh",
+}
+_MOST_ORBITS_LISTED = 8
+
+
+def plain_console() -> Console:
+    """Users' names and paths are printed as they are, never read as markup."""
+    return Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
+
+
+class TerminalDisplay(Observer):
+    """A line for each scored round; on a terminal, also a bar that follows every round."""
+
+    def __init__(self, view: Mapping[str, Any], url: str | None = None) -> None:
+        """`view` holds the live view's options, and `url` its address if that is not its own."""
+        self._view_options, self._url = view, url
+        self._view: LiveView | None = None
+        self._rounds_seen = 0
+        self._console = plain_console()
+        self._bar = Live(console=self._console, transient=True, auto_refresh=False)
+        self._scenario = Scenario()
+        self._launched_s = 0.0
+
+    def say(self, line: str) -> None:
+        self._console.print(line)
+
+    def launched(self, scenario: Scenario, folder: Path, processes: int) -> None:
+        self._scenario, self._launched_s = scenario, time.monotonic()
+        sizes = scenario.constellation.plane_sizes
+        self.say(
+            f"Running {Path(scenario.strategy.name).name} on {Path(scenario.data.name).name} with"
+            f" {sum(sizes):,} satellites in {len(sizes)} planes,"
+            f" {f'as {processes} processes' if processes else 'in one process'}, into {folder}"
+        )
+        self._view = LiveView(folder, **self._view_options)
+        self.say(f"Live view: {self._url or self._view.url}")
+        if self._console.is_terminal:
+            self._bar.start()
+
+    def committed(self, outcome: "RoundOutcome") -> None:
+        rounds, done = self._scenario.rounds, outcome.round + 1
+        self._rounds_seen += 1
+        left_s = (time.monotonic() - self._launched_s) / self._rounds_seen * (rounds - done)
+        in_view = ",".join(map(str, outcome.visible))
+        if len(outcome.visible) > _MOST_ORBITS_LISTED:
+            in_view = f"{len(outcome.visible)} orbits"
+        hours = done * self._scenario.round_s / 3600
+        width = len(str(rounds))
+        place = f"round {outcome.round:>{width}}  {done:>{width}}/{rounds}  {hours:5.2f} h"
+        place += f"  in view [{in_view}]".ljust(21)
+        left = f"{timedelta(seconds=round(left_s))} left"
+        if outcome.scores:
+            scores = "personal {personal:4.1f}%  general {general:4.1f}%"
+            self.say(f"{place} {scores.format(**outcome.scores.accuracy)}  {left}")
+        bar = Table.grid(padding=(0, 1))
+        bar.add_row(place, ProgressBar(rounds, done, width=30), f" {left}")
+        self._bar.update(bar, refresh=True)
+
+    def close(self) -> None:
+        self._bar.stop()
+        if self._view:
+            self._view.close()
+
+    def show_summary(self, result: RunResult) -> None:
+        self._bar.stop()
+        summary = result.summary
+        traffic = ", ".join(f"{link} {decimal(size)}" for link, size in summary["bytes"].items())
+        lines = [
+            f"\nFinished {summary['rounds_done']} rounds in {summary['wall_s']:.0f} s,"
+            f" training on {summary['samples_trained']:,} samples.",
+            f"Accuracy in percent, the mean of the last {summary['accuracy_rounds']} rounds:",
+            *(f"  {s:<9}{value:5.1f}  {_MEANINGS[s]}" for s, value in result.accuracy.items()),
+            f"Rounds in contact, by orbit: {', '.join(map(str, summary['visible_rounds']))}",
+            f"Traffic: {traffic}",
+        ]
+        if not summary["bytes"]["downlink"] + summary["bytes"]["backhaul"]:
+            lines.append("Nothing reached the ground, so its model is untrained.")
+        if untested := summary["orbits_without_test_data"]:
+            lines.append(f"Left out for lack of test data: orbits {', '.join(map(str, untested))}")
+        if faults := ", ".join(f"{kind} {count}" for kind, count in summary["faults"].items()):
+            lines.append(f"Faults, in rounds × targets: {faults}")
+        if accidents := summary["accidents"]:
+            lines.append(f"Restarts and resumes, which changed no result: {len(accidents)}")
+        if absent := summary["absent_nodes"]:
+            lines.append(f"Stayed away, and were written in as crashes: {', '.join(absent)}")
+        lines += ["Assumptions:", *(f"  - {text}" for text in summary["assumptions"])]
+        lines += [f"Model hash: {summary['model_hash']}", f"Results: {result.folder}"]
+        lines.append(f"Report: {result.folder / 'report.html'}")
+        self.say("\n".join(lines))

@@ -1,0 +1,1 @@
+"""The engine: simulated time, faults in force, batteries, supervision, checkpoints and scoring."""

@@ -1,0 +1,1 @@
+"""The interface for methods, and the agents that run a two-tier strategy."""

@@ -1,1 +1,0 @@
-"""A spacecraft's limits: its processor and its battery."""
