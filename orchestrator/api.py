@@ -13,8 +13,9 @@ from .clusters.hosts import HostsCluster
 from .clusters.processes import ProcessCluster
 from .engine.checkpoint import Checkpoint
 from .engine.observer import Observer
+from .records.ownership import require_resumable, require_room_for_run
 from .records.reader import RunResult, open_run
-from .records.writer import RUNS, new_folder, refuse_taken
+from .records.writer import RUNS, new_folder
 
 __all__ = ["RunResult", "open_run", "resume", "run"]
 
@@ -40,7 +41,7 @@ def run(
     loaded = load_scenario(scenario, overrides)
     checked_speed(speed)
     if out is not None:
-        refuse_taken(Path(out))
+        require_room_for_run(Path(out))
     if device == "cuda" and not in_process:
         raise InputError("--device cuda trains all satellites in one process; add --in-process")
 
@@ -70,8 +71,7 @@ def resume(
     """
     path = Path(folder)
     checked_speed(speed)
-    if not (path / "scenario.yaml").is_file():
-        raise InputError(f"{path} is not a run's folder: it has no scenario.yaml")
+    require_resumable(path)
     commit = Checkpoint(path).last_commit()
     device = commit.inputs["--device"] if commit else "cpu"
     with _cluster(in_process or device != "cpu", processes, hosts, credentials) as cluster:

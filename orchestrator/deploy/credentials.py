@@ -17,7 +17,7 @@ from fedorbit.transport.access import (
     SECRET_FILE,
 )
 
-from ..records.writer import refuse_taken
+from ..records.ownership import refuse_taken
 from .deployment import writing_out
 
 VALID_DAYS = 365

@@ -1,5 +1,6 @@
 """What every kind of deployment shares: the nodes as containers, their ports and their paths."""
 
+import os
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -53,7 +54,8 @@ def write_files(files: Mapping[Path, str], force: bool) -> None:
     """Writes none of them if one that differs is in the way."""
     with writing_out():
         for path, text in files.items():
-            if not force and path.exists() and path.read_bytes() != text.encode():
+            is_same = path.exists() and path.read_bytes() == text.encode()
+            if os.path.lexists(path) and not (force or is_same):
                 raise InputError(f"{path} exists; choose another --out, or replace it with --force")
         for path, text in files.items():
             path.parent.mkdir(parents=True, exist_ok=True)

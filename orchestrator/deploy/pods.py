@@ -25,8 +25,6 @@ def orchestrate_pods(run_name: str, speed: float | None) -> None:
         if (folder / "scenario.yaml").exists() or (folder / "checkpoint").exists():
             result = resume_folder(folder, {}, cluster, display, speed=speed)
         else:
-            # A pod that was stopped as it began left only copies of some inputs.
-            shutil.rmtree(folder, ignore_errors=True)
             shutil.unpack_archive(INPUTS_ARCHIVE, inputs)
             scenario = load_scenario(Path(inputs, "scenario.yaml"))
             result = run_scenario(scenario, cluster, lambda: folder, display, speed=speed)

@@ -1,5 +1,6 @@
 """The last committed round on disk. Replacing one file commits a round, for all nodes at once."""
 
+import re
 from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
@@ -14,6 +15,8 @@ from ..records.files import replace_file, write_durably
 from ..records.totals import Totals
 
 _COMMIT_FILE = "commit.json"
+# As `store` names them. Any other file in the folder is the user's.
+_PART_FILE = re.compile(r"(ground|relay-\d+|sat-\d+-\d+)\.(state|working|.+-\d.*)\.\d+")
 
 
 class StoredPart(BaseModel):
@@ -74,7 +77,7 @@ class Checkpoint:
     def keep_only(self, nodes: Mapping[str, NodeCheckpoint]) -> None:
         wanted = {part.file for node in nodes.values() for part in node.parts.values()}
         for path in self._folder.iterdir():
-            if path.name not in wanted and path.name != _COMMIT_FILE:
+            if path.name not in wanted and _PART_FILE.fullmatch(path.name):
                 path.unlink(missing_ok=True)
 
 

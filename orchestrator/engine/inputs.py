@@ -3,13 +3,17 @@
 import hashlib
 from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING, Any
+from weakref import WeakKeyDictionary
 
 from fedorbit.errors import InputError
 from fedorbit.faults.settings import Fault
 from fedorbit.scenario.copies import with_copies
+from fedorbit.scenario.loading import scenario_imports
 
 if TYPE_CHECKING:
     from .experiment import Experiment
+
+_MODULES: "WeakKeyDictionary[Experiment, dict[str, str]]" = WeakKeyDictionary()
 
 
 def inputs_of(experiment: "Experiment", rounds_done: int) -> dict[str, Any]:
@@ -25,7 +29,18 @@ def inputs_of(experiment: "Experiment", rounds_done: int) -> dict[str, Any]:
         "faults": [past for fault in scenario.faults if (past := _past(fault, rounds_done))],
     }
     digests = {key: hashlib.sha256(repr(each).encode()).hexdigest() for key, each in lists.items()}
-    return dict(_flattened(tree)) | digests | {"--device": experiment.device}
+    return dict(_flattened(tree)) | digests | _modules(experiment) | {"--device": experiment.device}
+
+
+def _modules(experiment: "Experiment") -> dict[str, str]:
+    """Read once, since a run keeps the modules that it has loaded, whatever becomes of their files.
+
+    fedorbit and installed libraries are left out, so that a run goes on under a newer release.
+    """
+    if experiment not in _MODULES:
+        found = scenario_imports(experiment.scenario, experiment.plugin_sources).modules
+        _MODULES[experiment] = {f"the module {name}": found[name] for name in sorted(found)}
+    return _MODULES[experiment]
 
 
 def refuse_changes(committed: Mapping[str, Any], now: Mapping[str, Any]) -> None:

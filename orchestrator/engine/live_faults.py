@@ -1,5 +1,6 @@
 """`fedorbit fault`: a request left in a run's folder, which reaches a container as well."""
 
+import re
 import secrets
 import time
 from collections.abc import Callable, Mapping
@@ -13,11 +14,13 @@ from fedorbit.scenario.loading import load_scenario
 from fedorbit.settings import check_settings
 
 from ..records.files import replace_file
+from ..records.ownership import require_run
 from ..records.reader import read_summary
 from ..records.writer import INBOX, is_being_written
 
 _POLL_S = 0.05
 _START_S = 30
+_REQUEST_NAME = re.compile(r"\d+-[0-9a-f]{8}\.json")
 
 
 def inject(
@@ -29,6 +32,7 @@ def inject(
     fault = check_settings(Fault, {"kind": kind, "target": target, **keys})
     _wait_for_start(folder, say)
     read_summary(folder)
+    require_run(folder)
     scenario = load_scenario(folder / "scenario.yaml")
     Targets.in_scenario(scenario).of(fault)
     if not is_being_written(folder):
@@ -68,6 +72,8 @@ def _wait_for_start(folder: Path, say: Callable[[str], None]) -> None:
 def take_requests(folder: Path, round_index: int, accept: Callable[[Fault], None]) -> None:
     """`accept` must have put the fault on disk when it returns."""
     for request in sorted((folder / INBOX).glob("*.json")):
+        if not _REQUEST_NAME.fullmatch(request.name):
+            continue
         try:
             fault = Fault.model_validate_json(request.read_bytes())
             accept(fault.model_copy(update={"round": round_index, "origin": "live"}))

@@ -13,9 +13,10 @@ from fedorbit.training.inference import use_one_thread
 
 from ..clusters.cluster import Cluster
 from ..pages.report import REPORT, write_report
+from ..records.ownership import require_resumable, require_room_for_run
 from ..records.reader import RunResult, open_run
 from ..records.totals import Accident, Totals
-from ..records.writer import RunFolder, refuse_taken
+from ..records.writer import RunFolder
 from .checkpoint import Checkpoint, Commit
 from .experiment import Experiment
 from .inputs import inputs_of, refuse_changes
@@ -34,7 +35,8 @@ def run_scenario(
     """`choose_folder` is called only once the input has proved good."""
     experiment = _prepare(scenario, cluster, observer, device)
     try:
-        (path := choose_folder()).mkdir(parents=True, exist_ok=True)
+        require_room_for_run(path := choose_folder())
+        path.mkdir(parents=True, exist_ok=True)
         folder = RunFolder(path)
     except OSError as error:
         raise InputError(
@@ -42,7 +44,7 @@ def run_scenario(
         ) from error
     with closing(folder):
         # Again, under the lock: another run may have begun and ended here in the meantime.
-        refuse_taken(path)
+        require_room_for_run(path)
         Session(experiment, cluster, folder, _begin(folder, experiment), observer).run(speed)
         return _with_report(path)
 
@@ -55,6 +57,7 @@ def resume_folder(
     device: str = "cpu",
     speed: float | None = None,
 ) -> RunResult:
+    require_resumable(path)
     try:
         folder = RunFolder(path)
     except OSError as error:

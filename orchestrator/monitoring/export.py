@@ -13,6 +13,7 @@ from fedorbit.scenario.schema import Scenario
 
 from ..pages.folder import read_passes, read_scenario
 from ..records.outputs import new_output, refuse_existing
+from ..records.ownership import require_run
 from ..records.reader import read_summary, reading
 from .replayed import tallies
 
@@ -32,6 +33,7 @@ def export_history(folder: Path, out: Path | None, force: bool) -> str:
     refuse_existing([path], "--out", force or out is None)
     with reading(folder):
         rounds_done = read_summary(folder)["rounds_done"]
+        require_run(folder)
         if not rounds_done:
             raise InputError(f"{folder} has no committed round yet, and so no history")
         scenario = read_scenario(folder)

@@ -9,10 +9,11 @@ from fedorbit.errors import InputError
 from fedorbit.orbits.constellation import NO_PLANE
 
 from ..records.outputs import new_output, refuse_existing
+from ..records.ownership import is_sweep, require_run
 from .chart import Chart, rows_axis
 from .comparison import comparison_report
 from .facts import counted
-from .groups import is_sweep, run_groups, sweep_groups
+from .groups import run_groups, sweep_groups
 from .rendering import render_page
 from .report import REPORT, Report, run_report
 from .timeline import contact_chart
@@ -36,6 +37,8 @@ def write_reports(
     page = folders[0] / REPORT if is_own else out or _COMPARISON
     refuse_existing([page], "--out", force or is_own)
     report = _report(folders)
+    if is_own and not is_sweep(folders[0]):
+        require_run(folders[0])
     files = {
         figures / f"{chart.key}.{suffix}": chart
         for chart in report.figures

@@ -9,7 +9,7 @@ from typing import Any
 from fedorbit.errors import InputError
 from fedorbit.scenario.yaml_text import read_yaml_mapping
 
-from ..records.reader import reading
+from ..records.reader import read_summary, reading
 from .folder import as_given, read_rows
 
 
@@ -21,10 +21,6 @@ class Group:
     folders: list[Path] = field(default_factory=list)
 
 
-def is_sweep(folder: Path) -> bool:
-    return (folder / "sweep.json").is_file()
-
-
 def sweep_groups(folder: Path) -> tuple[list[Group], int]:
     """The last axis gives the curves, and the others the panels. Also counts unfinished cells."""
     groups: dict[tuple[str, ...], Group] = {}
@@ -34,6 +30,11 @@ def sweep_groups(folder: Path) -> tuple[list[Group], int]:
             if row["status"] != "finished":
                 unfinished += 1
                 continue
+            if read_summary(cell := folder / row["folder"])["model_hash"] != row["model_hash"]:
+                raise InputError(
+                    f"{cell} has been extended since the sweep; run the sweep again, which leaves"
+                    " it as it is and gives the cell a folder of its own"
+                )
             axes = list(row)[: list(row).index("seed")]
             labels = tuple(as_given(row[axis]) for axis in axes)
             *outer, name = [
@@ -43,7 +44,7 @@ def sweep_groups(folder: Path) -> tuple[list[Group], int]:
                 for axis, label in zip(axes, labels, strict=True)
             ] or ["all"]
             group = groups.setdefault(labels, Group(", ".join(outer), name))
-            group.folders.append(folder / row["folder"])
+            group.folders.append(cell)
     if not groups:
         raise InputError(f"{folder} has no finished cell; run the sweep again first")
     return list(groups.values()), unfinished

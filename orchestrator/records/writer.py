@@ -13,13 +13,14 @@ from urllib.parse import urlsplit
 from filelock import FileLock, Timeout
 
 from fedorbit.errors import InputError
-from fedorbit.names import satellite_name
+from fedorbit.names import GROUND, satellite_name
 from fedorbit.scenario.copies import with_copies
 from fedorbit.scenario.loading import format_scenario
 
 from ..monitoring.scrape import scrape_files
 from .contacts import contact_rows
 from .files import replace_file, write_durably
+from .ownership import LOCK_FILE, RUN_MARKER
 from .schema import GROWING_TABLES, Row, csv_text
 
 if TYPE_CHECKING:
@@ -28,15 +29,8 @@ if TYPE_CHECKING:
 RUNS = Path("runs")
 INBOX = "inbox"
 ROUNDS_FILE = "rounds.jsonl"
-_LOCK_FILE = ".lock"
 # `fedorbit fault` holds the lock for an instant, to learn whether anybody else does.
 _LOCK_TIMEOUT_S = 0.5
-
-
-def refuse_taken(path: Path) -> None:
-    if path.exists() and not (path.is_dir() and all(p.name == _LOCK_FILE for p in path.iterdir())):
-        resume = ", or go on with `fedorbit resume`" if (path / "checkpoint").is_dir() else ""
-        raise InputError(f"--out: {path} exists and is not an empty folder; choose another{resume}")
 
 
 def new_folder(parent: Path, label: str) -> Path:
@@ -53,8 +47,10 @@ def new_folder(parent: Path, label: str) -> Path:
 
 
 def is_being_written(path: Path) -> bool:
+    if not (path / LOCK_FILE).exists():
+        return False
     try:
-        with FileLock(path / _LOCK_FILE, blocking=False):
+        with FileLock(path / LOCK_FILE, blocking=False):
             return False
     except Timeout:
         return True
@@ -62,9 +58,13 @@ def is_being_written(path: Path) -> bool:
 
 class RunFolder:
     def __init__(self, path: Path) -> None:
-        """Takes the lock, which the system frees however this process ends."""
+        """Takes the lock, which the system frees however this process ends.
+
+        The caller must have shown that the folder is a run's, or free.
+        """
         self.path = path
-        self._lock = FileLock(path / _LOCK_FILE, timeout=_LOCK_TIMEOUT_S)
+        self._models: list[str] = []
+        self._lock = FileLock(path / LOCK_FILE, timeout=_LOCK_TIMEOUT_S)
         try:
             self._lock.acquire()
         except Timeout:
@@ -72,6 +72,8 @@ class RunFolder:
 
     def write_inputs(self, experiment: "Experiment") -> None:
         """What is known before launch. Once the scenario is there, the folder resumes."""
+        (self.path / RUN_MARKER).touch()
+        self._models = [GROUND, *(f"orbit-{plane}" for plane in range(len(experiment.plane_sizes)))]
         _, copies = with_copies(experiment.scenario, experiment.plugin_sources)
         self.write_files(copies, is_durable=True)
         self.write_scenario(experiment)
@@ -107,8 +109,8 @@ class RunFolder:
 
     def drop_results(self) -> None:
         """Those of a run that is being extended; the checkpoint can give them again."""
-        for path in [*self.path.glob("models/*.safetensors"), self.path / "report.html"]:
-            path.unlink(missing_ok=True)
+        for name in [*(f"models/{model}.safetensors" for model in self._models), "report.html"]:
+            (self.path / name).unlink(missing_ok=True)
 
     def write_files(self, files: Mapping[Any, str | bytes], is_durable: bool = False) -> None:
         for name, content in files.items():

@@ -4,7 +4,7 @@ import hashlib
 import json
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from functools import cached_property
 from importlib.metadata import version
 from pathlib import Path
@@ -12,10 +12,13 @@ from typing import Any
 
 from fedorbit.data.prepare import prepare_dataset
 from fedorbit.errors import InputError
-from fedorbit.scenario.loading import plugin_sources
+from fedorbit.plugin_imports import Imports
+from fedorbit.scenario.loading import PLUGIN_SECTIONS, plugin_sources, scenario_imports
 from fedorbit.scenario.schema import Scenario
 
 from ..records.reader import open_run
+from .cell_folders import runs_of_cell
+from .code import own_source_digest
 from .grid import Point
 
 
@@ -26,6 +29,9 @@ class Job:
     scenario: Scenario
     dataset_digest: str
     sources: dict[str, bytes]
+    imports: Imports
+    own_source: str
+    """The digest of fedorbit's."""
     device: str
 
     @cached_property
@@ -35,11 +41,10 @@ class Job:
         # The digest of the elements stays, beside the keys that select from them.
         identity["constellation"].pop("elements", None)
         identity["data"]["path"] = self.dataset_digest
-        # The elements' digest is there already, under "found".
-        identity["constellation"].pop("elements", None)
         for section, source in self.sources.items():
             identity[section]["name"] = hashlib.sha256(source).hexdigest()
-        text = json.dumps([version("fedorbit"), self.device, identity], sort_keys=True)
+        code = [version("fedorbit"), self.own_source, asdict(self.imports)]
+        text = json.dumps([code, self.device, identity], sort_keys=True)
         return Path("cells", hashlib.sha256(text.encode()).hexdigest()[:16])
 
 
@@ -50,17 +55,23 @@ class Cell:
     """None if its data cannot be read."""
     summary: dict[str, Any] | None = None
     """Of its finished run."""
+    folder: Path | None = None
+    """Of that run, below the sweep's."""
     error: str = ""
 
     @property
     def status(self) -> str:
         return "finished" if self.summary else "failed" if self.error else "pending"
 
-    def look_for_result(self, folder: Path) -> None:
-        with suppress(InputError):
-            summary = open_run(folder).summary
-            if summary["status"] == "finished":
-                self.summary = summary
+    def look_for_result(self, out: Path) -> None:
+        """`out` is the sweep's folder."""
+        scenario = self.point.scenario
+        for folder in runs_of_cell(out / self.job.folder, scenario) if self.job else ():
+            with suppress(InputError):
+                summary = open_run(folder).summary
+                if (summary["status"], summary["rounds_done"]) == ("finished", scenario.rounds):
+                    self.summary, self.folder = summary, folder.relative_to(out)
+                    return
 
 
 def identify(
@@ -68,6 +79,8 @@ def identify(
 ) -> list[Cell]:
     """Prepares each data set once, since its content is part of a cell's key."""
     digests: dict[str, str | InputError] = {}
+    code: dict[tuple[str, ...], tuple[dict[str, bytes], Imports]] = {}
+    own_source = own_source_digest()
     cells = []
     for point in points:
         data = point.scenario.data
@@ -81,6 +94,10 @@ def identify(
         if isinstance(digest, InputError):
             cells.append(Cell(point, error=str(digest)))
         else:
-            job = Job(point.scenario, digest, plugin_sources(point.scenario), device)
+            names = tuple(getattr(point.scenario, section).name for section in PLUGIN_SECTIONS)
+            if names not in code:
+                sources = plugin_sources(point.scenario)
+                code[names] = sources, scenario_imports(point.scenario, sources)
+            job = Job(point.scenario, digest, *code[names], own_source, device)
             cells.append(Cell(point, job))
     return cells

@@ -9,23 +9,25 @@ from collections.abc import Mapping
 from functools import partial
 from importlib.metadata import version
 from pathlib import Path
-from typing import NoReturn
+from typing import Any, NoReturn
 
 from fedorbit.data.prepare import pin_dataset, prepare_dataset
 from fedorbit.errors import InputError
 from fedorbit.scenario.ground import StationFile
-from fedorbit.scenario.loading import load_scenario
+from fedorbit.scenario.loading import load_scenario, plugin_sources
 from fedorbit.scenario.schema import Scenario
 
 from .attempt import attempt
+from .code import refuse_other_code
 
 
-def _ready_scenario(folder: Path, job: Mapping[str, str]) -> Scenario:
+def _ready_scenario(folder: Path, job: Mapping[str, Any]) -> Scenario:
     if job["version"] != version("fedorbit"):
         raise InputError(
             f"the sweep needs fedorbit {job['version']}, not {version('fedorbit')}; install it"
         )
     scenario = load_scenario(folder / "scenario.yaml")
+    refuse_other_code(scenario, plugin_sources(scenario), job["own_source"], job["modules"])
     # The scenario lists its stations in full, but a run's folder also keeps their file.
     for path in folder.glob("stations/*"):
         ground = scenario.ground.with_file(StationFile(path, path.read_bytes()))

@@ -4,7 +4,7 @@
 import io
 import itertools
 import json
-import shutil
+import tempfile
 import uuid
 import zipfile
 from collections.abc import Callable, Generator, Mapping
@@ -16,6 +16,7 @@ from fedorbit.errors import InputError, RunError
 from fedorbit.scenario.copies import with_copies
 from fedorbit.scenario.loading import format_scenario
 
+from .cell_folders import free_folder
 from .cells import Job
 
 try:
@@ -70,6 +71,8 @@ class DaskCells:
         about = {
             "version": version("fedorbit"),
             "dataset_digest": job.dataset_digest,
+            "own_source": job.own_source,
+            "modules": job.imports.modules,
             "device": job.device,
         }
         files = {path.as_posix(): content for path, content in copies.items()} | {
@@ -104,13 +107,14 @@ class DaskCells:
 
 def _unpack(archive: bytes, folder: Path) -> None:
     """Whole or not at all, since a folder with a finished summary counts as done."""
-    draft = folder.with_name(f".{folder.name}.draft")
     try:
-        shutil.rmtree(draft, ignore_errors=True)
-        draft.mkdir(parents=True)
-        with zipfile.ZipFile(io.BytesIO(archive)) as zipped:
-            zipped.extractall(draft)
-        shutil.rmtree(folder, ignore_errors=True)
-        draft.rename(folder)
+        folder.parent.mkdir(exist_ok=True)
+        with (
+            tempfile.TemporaryDirectory(prefix=".draft-", dir=folder.parent) as scratch,
+            zipfile.ZipFile(io.BytesIO(archive)) as zipped,
+        ):
+            if zipped.namelist():
+                zipped.extractall(draft := Path(scratch, "run"))
+                draft.rename(free_folder(folder))
     except OSError as error:
         raise RunError(f"cannot write {folder}: {error.strerror}") from error

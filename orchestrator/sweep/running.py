@@ -1,6 +1,5 @@
 """`fedorbit sweep`: run the cells that are not finished, and keep the tables current."""
 
-import json
 from collections import defaultdict
 from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
@@ -14,14 +13,12 @@ from fedorbit.cores import usable_cores
 from fedorbit.errors import InputError, RunError
 
 from ..records.files import replace_file
-from ..records.reader import FORMAT_VERSION
-from ..records.writer import refuse_taken
+from ..records.ownership import LOCK_FILE, is_sweep, mark_as_sweep, refuse_taken
 from .cells import Cell, Job, identify
 from .grid import Grid, load_grid
 from .tables import DIFFERENCES_NOTE, as_latex, as_markdown, differences, means, tidy_csv
 from .workers import run_cells
 
-_MARKER = "sweep.json"
 Runner = Callable[[Mapping[Path, Job]], Generator[tuple[Path, str], None, None]]
 
 
@@ -40,8 +37,7 @@ def run_sweep(
 
         check_device(device)
     grid = load_grid(source, overrides)
-    if not (out / _MARKER).is_file():
-        refuse_taken(out)
+    _refuse_foreign(out)
     if scheduler is None:
         # One cell already trains all its satellites side by side on a GPU.
         at_once = jobs or (usable_cores() if device == "cpu" else 1)
@@ -65,14 +61,14 @@ def _sweep(grid: Grid, out: Path, device: str, runner: Runner) -> None:
                 _say(f"{cell.point}: failed: {cell.error}")
                 continue
             folder = out / cell.job.folder
-            cell.look_for_result(folder)
+            cell.look_for_result(out)
             if cell.summary is None:
                 pending[folder] = cell.job
                 sharing[folder].append(cell)
         finished = sum(cell.summary is not None for cell in cells)
         _say(f"{len(cells)} cells: {finished} finished already, {len(sharing)} to run")
         try:
-            _run(pending, sharing, runner)
+            _run(out, pending, sharing, runner)
         finally:
             table = _write_tables(out, grid, cells)
     _say(f"\n{table}\nResults: {out / 'results.csv'}, {out / 'table.md'} and {out / 'table.tex'}")
@@ -84,14 +80,14 @@ def _sweep(grid: Grid, out: Path, device: str, runner: Runner) -> None:
 
 
 def _run(
-    pending: Mapping[Path, Job], sharing: Mapping[Path, Sequence[Cell]], runner: Runner
+    out: Path, pending: Mapping[Path, Job], sharing: Mapping[Path, Sequence[Cell]], runner: Runner
 ) -> None:
-    """`sharing` gives each run's folder, with the cells that turned out to be that run."""
+    """`sharing` gives each run's first folder, with the cells that turned out to be that run."""
     with closing(runner(pending)) as endings:
         for count, (folder, error) in enumerate(endings, 1):
             for cell in sharing[folder]:
                 cell.error = error
-                cell.look_for_result(folder)
+                cell.look_for_result(out)
                 outcome = f"failed: {error}"
                 if summary := cell.summary:
                     outcome = f"personal {summary['accuracy']['personal']:.1f}%"
@@ -99,12 +95,19 @@ def _run(
                 _say(f"[{count}/{len(sharing)}] {cell.point}: {outcome}")
 
 
+def _refuse_foreign(out: Path) -> None:
+    if not is_sweep(out):
+        refuse_taken(out)
+
+
 @contextmanager
 def _claimed(out: Path) -> Iterator[None]:
+    # Again, since preparing the data may have taken hours.
+    _refuse_foreign(out)
     try:
         out.mkdir(parents=True, exist_ok=True)
-        lock = FileLock(out / ".lock").acquire(blocking=False)
-        replace_file(out / _MARKER, json.dumps({"format_version": FORMAT_VERSION}) + "\n")
+        lock = FileLock(out / LOCK_FILE).acquire(blocking=False)
+        mark_as_sweep(out)
     except Timeout:
         raise InputError(f"--out: another sweep is writing to {out}; wait for it") from None
     except OSError as error:

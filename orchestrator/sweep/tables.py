@@ -48,10 +48,10 @@ def tidy_csv(grid: Grid, cells: Sequence[Cell]) -> str:
     for cell in cells:
         row: dict[str, object] = {"seed": cell.point.scenario.seed, "status": cell.status}
         row["error"] = cell.error
-        if cell.job and (summary := cell.summary):
+        if cell.folder and (summary := cell.summary):
             row |= summary["accuracy"] | {f"{k}_bytes": n for k, n in summary["bytes"].items()}
             row |= {key: summary[key] for key in MEASURES if key in summary}
-            row["folder"] = cell.job.folder.as_posix()
+            row["folder"] = cell.folder.as_posix()
         rows.append(row | cell.point.labels)
     text = io.StringIO()
     Table(text, [*grid.axes, *RESULT_COLUMNS]).write(rows)

@@ -20,6 +20,7 @@ from fedorbit.scenario.schema import Scenario
 
 from ..clusters.lifeline import exit_with_parent
 from .cells import Job
+from .code import refuse_other_code
 
 
 def run_cells(jobs: Mapping[Path, Job], at_once: int) -> Generator[tuple[Path, str], None, None]:
@@ -76,6 +77,7 @@ def _run_cell(job: Job, folder: Path, cores: int, answer: Connection) -> None:
 
 
 def _ready_scenario(job: Job) -> Scenario:
+    refuse_other_code(job.scenario, job.sources, job.own_source, job.imports.modules)
     if prepare_dataset(job.scenario.data).digest != job.dataset_digest:
         raise InputError("data: changed since the sweep began; start the sweep again")
     return with_sources(job.scenario, job.sources)

@@ -125,7 +125,7 @@ def test_resuming_mends_what_a_crash_at_the_very_end_left_out(original, finished
 
 def test_a_run_killed_before_its_first_commit_starts_again(original, finished):
     for path in finished.iterdir():
-        if path.name not in ("scenario.yaml", "plugins"):
+        if path.name not in (".fedorbit-run", "scenario.yaml", "plugins"):
             shutil.rmtree(path) if path.is_dir() else path.unlink()
     assert_same_run(original, resume(finished, in_process=True).folder)
 

@@ -1,8 +1,10 @@
+import os
 import re
 import shutil
 import signal
 import statistics
 import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -11,11 +13,26 @@ import pytest
 import yaml
 
 from fedorbit.errors import InputError
+from fedorbit.orchestrator.api import resume
+from fedorbit.orchestrator.engine.observer import Observer
+from fedorbit.orchestrator.pages.groups import sweep_groups
+from fedorbit.orchestrator.sweep.attempt import attempt
 from fedorbit.orchestrator.sweep.cells import Cell, identify
+from fedorbit.orchestrator.sweep.code import own_source_digest
 from fedorbit.orchestrator.sweep.grid import PRESETS, SCOPES, load_grid
 from fedorbit.orchestrator.sweep.running import run_sweep
 from fedorbit.orchestrator.sweep.tables import as_latex, as_markdown, differences, means, tidy_csv
-from support import FEDORBIT, REPOSITORY, TINY, cli, is_alive, read_summary, read_table, wait_for
+from support import (
+    FEDORBIT,
+    REPOSITORY,
+    SMALL_FLEET,
+    TINY,
+    cli,
+    is_alive,
+    read_summary,
+    read_table,
+    wait_for,
+)
 
 
 @pytest.fixture
@@ -104,9 +121,95 @@ def test_an_interrupted_cell_resumes_or_else_starts_afresh(sweep_file, tmp_path)
     folders = list(out.glob("cells/*"))
     (folders[1] / "checkpoint/commit.json").write_text("spoilt")
     cli("sweep", file, "--out", out)
-    resumed, afresh = map(read_summary, folders)
+    assert (folders[1] / "checkpoint/commit.json").read_text() == "spoilt"
+    resumed, afresh = map(read_summary, [folders[0], f"{folders[1]}-2"])
     assert resumed["accidents"] == [{"round": 3, "node": "orchestrator"}]
     assert (afresh["accidents"], afresh["model_hash"]) == ([], resumed["model_hash"])
+
+
+def contents(folder):
+    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+def test_an_extended_cell_is_kept_and_the_table_has_the_cells_own_result(sweep_file, tmp_path):
+    out, file = tmp_path / "out", sweep_file(set=TINY | SMALL_FLEET | {"rounds": 2})
+    cli("sweep", file, "--out", out)
+    (own,) = read_table(out, "results")
+    extended = resume(out / own["folder"], {"rounds": 4}, in_process=True).folder
+    before = contents(extended)
+    with pytest.raises(InputError, match="has been extended since the sweep; run the sweep again"):
+        sweep_groups(out)
+    assert "0 finished already" in cli("sweep", file, "--out", out).stdout
+    (again,) = read_table(out, "results")
+    assert again == own | {"folder": f"{own['folder']}-2", "wall_s": again["wall_s"]}
+    assert contents(extended) == before
+    assert "1 finished already" in cli("sweep", file, "--out", out).stdout
+    assert sweep_groups(out)[0][0].folders == [out / again["folder"]]
+
+
+class Interrupting(Observer):
+    def committed(self, outcome):
+        raise KeyboardInterrupt
+
+
+@pytest.mark.parametrize("change", ["half extended", "damaged", "given a fault", "the user's"])
+def test_a_cells_folder_that_cannot_give_its_result_is_kept(sweep_file, tmp_path, change):
+    file = sweep_file(set=TINY | SMALL_FLEET | {"rounds": 2})
+    (cell,) = identify(load_grid(file, {}).points, print)
+    first = tmp_path / cell.job.folder
+    assert attempt(lambda: cell.job.scenario, first, 1, "cpu") == ""
+    own_hash = read_summary(first)["model_hash"]
+    if change == "half extended":
+        with pytest.raises(KeyboardInterrupt):
+            resume(first, {"rounds": 9}, in_process=True, observer=Interrupting())
+    elif change == "damaged":
+        (first / "summary.json").write_text("")
+        (first / "checkpoint/commit.json").write_text("spoilt")
+    elif change == "given a fault":
+        keys = yaml.safe_load((first / "scenario.yaml").read_text())
+        keys["faults"] = [{"kind": "crash", "target": "sat-0-0", "round": 1, "origin": "live"}]
+        (first / "scenario.yaml").write_text(yaml.safe_dump(keys))
+    else:
+        shutil.rmtree(first)
+        first.mkdir()
+        (first / "scenario.yaml").write_text("rounds: 2")
+    before = contents(first)
+    cell.look_for_result(tmp_path)
+    assert cell.status == "pending"
+    assert attempt(lambda: cell.job.scenario, first, 1, "cpu") == ""
+    cell.look_for_result(tmp_path)
+    assert (cell.folder.name, cell.summary["model_hash"]) == (f"{first.name}-2", own_hash)
+    assert contents(first) == before
+
+
+def test_a_cell_is_never_filed_under_a_module_that_it_did_not_run(sweep_file, tmp_path):
+    (helper := tmp_path / "my_rates.py").write_text("EPOCHS = 1")
+    (tmp_path / "mine.py").write_text(
+        "from pathlib import Path\nfrom fedorbit.strategies.base import Plan, Strategy\n"
+        "class Mine(Strategy):\n    def plan(self, now):\n        import my_rates\n"
+        f"        Path({str(helper)!r}).write_text('EPOCHS = 1 + 1')\n"
+        "        return Plan(my_rates.EPOCHS)\n"
+    )
+    file = sweep_file(set=TINY | {"strategy.name": "mine.py", "rounds": 1}, seeds=[0, 1])
+    out, environment = tmp_path / "out", os.environ | {"PYTHONPATH": str(tmp_path)}
+    cli("sweep", file, "--out", out, "--jobs=1", env=environment, status=1)
+    first, second = read_table(out, "results")
+    assert first["samples_trained"] == "320"
+    assert "the module my_rates is not as the sweep found it" in second["error"]
+    assert "0 finished already" in cli("sweep", file, "--out", out, env=environment).stdout
+    assert [row["samples_trained"] for row in read_table(out, "results")] == ["640"] * 2
+
+
+def test_fedorbits_source_counts_by_content_wherever_it_is_installed(tmp_path):
+    shutil.copytree(REPOSITORY / "src/fedorbit", tmp_path / "fedorbit")
+    for part in ("orchestrator", "services"):
+        shutil.copytree(REPOSITORY / part, tmp_path / "fedorbit" / part)
+    program = "from fedorbit.orchestrator.sweep.code import *; print(own_source_digest(), end='')"
+    command = [sys.executable, "-c", program]
+    assert subprocess.check_output(command, cwd=tmp_path, text=True) == own_source_digest()
+    with (tmp_path / "fedorbit/strategies/fedavg.py").open("a") as file:
+        file.write("EDITED = True\n")
+    assert subprocess.check_output(command, cwd=tmp_path, text=True) != own_source_digest()
 
 
 def test_a_key_follows_the_contents_of_files_and_the_version(sweep_file, tmp_path, monkeypatch):
@@ -132,8 +235,10 @@ def test_a_key_follows_the_contents_of_files_and_the_version(sweep_file, tmp_pat
     keys.append(key())
     (tmp_path / "a.py").write_text((tmp_path / "b.py").read_text().replace("last_moves", "past"))
     keys.append(key())
+    monkeypatch.setattr("fedorbit.orchestrator.sweep.cells.own_source_digest", lambda: "edited")
+    keys.append(key())
     monkeypatch.setattr("fedorbit.orchestrator.sweep.cells.version", lambda _: "99")
-    assert len({*keys, key()}) == 6
+    assert len({*keys, key()}) == 7
 
 
 def finished(point, percent):

@@ -5,6 +5,7 @@ import inspect
 import json
 import os
 from collections.abc import Callable
+from dataclasses import asdict
 from pathlib import Path
 
 from fedorbit.cache import cache_folder
@@ -17,7 +18,8 @@ from fedorbit.data.source import Contents, DataSource
 from fedorbit.data.staging import staging_folder
 from fedorbit.data.store import is_whole, store_dataset
 from fedorbit.errors import InputError
-from fedorbit.plugins import describe_failure, find_plugin
+from fedorbit.plugin_imports import plugin_imports
+from fedorbit.plugins import describe_failure, find_plugin, names_file
 
 BUILT_IN = {
     "synthetic": "fedorbit.data.synthetic:Synthetic",
@@ -75,6 +77,12 @@ def _input_key(source: DataSource) -> str:
     key = hashlib.sha256(json.dumps([*chosen, str(settings.path)], sort_keys=True).encode())
     for code in [Path(inspect.getfile(kind)), *sorted(Path(__file__).parent.glob("*.py"))]:
         key.update(code.read_bytes())
+    if settings.name not in BUILT_IN:
+        text = (
+            {"data": Path(inspect.getfile(kind)).read_bytes()} if names_file(settings.name) else {}
+        )
+        imports = plugin_imports({"data": settings.name}, text)
+        key.update(json.dumps(asdict(imports), sort_keys=True).encode())
     for path in source.files():
         key.update(os.fsencode(change_stamp(Path(path))))
     return key.hexdigest()[:32]

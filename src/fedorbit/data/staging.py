@@ -9,6 +9,9 @@ from filelock import FileLock, Timeout
 
 from fedorbit.cache import cache_folder
 
+# FEDORBIT_CACHE may name a folder that has a `staging` of the user's own.
+_SUFFIX = ".fedorbit-draft"
+
 
 def lock_for(name: str) -> FileLock:
     return FileLock(cache_folder("locks") / f"{name}.lock")
@@ -24,7 +27,7 @@ def staging_folder(name: str, say: Callable[[str], None]) -> Iterator[Path]:
     except Timeout:
         say("Waiting for another run that is preparing the same data")
         lock.acquire()
-    folder = cache_folder("staging") / name
+    folder = cache_folder("staging") / f"{name}{_SUFFIX}"
     try:
         shutil.rmtree(folder, ignore_errors=True)
         folder.mkdir()
@@ -36,6 +39,6 @@ def staging_folder(name: str, say: Callable[[str], None]) -> Iterator[Path]:
 
 def _remove_abandoned() -> None:
     # A killed process leaves its folder behind, but not its lock.
-    for folder in cache_folder("staging").iterdir():
-        with suppress(Timeout), lock_for(folder.name).acquire(blocking=False):
+    for folder in cache_folder("staging").glob(f"*{_SUFFIX}"):
+        with suppress(Timeout), lock_for(folder.stem).acquire(blocking=False):
             shutil.rmtree(folder, ignore_errors=True)

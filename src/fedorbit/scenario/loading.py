@@ -9,6 +9,7 @@ from typing import Any
 from fedorbit.errors import InputError, suggest
 from fedorbit.faults.schedule import FaultSchedule
 from fedorbit.orbits.fleet import with_elements_read
+from fedorbit.plugin_imports import Imports, plugin_imports
 from fedorbit.plugins import names_file, read_source, register_source
 from fedorbit.scenario import station_files
 from fedorbit.scenario.constellation import FOUND, KEYS_OF
@@ -124,6 +125,12 @@ def plugin_files(scenario: Scenario) -> dict[str, Path]:
 def plugin_sources(scenario: Scenario) -> dict[str, bytes]:
     """The text of those files, as it is now."""
     return {section: read_source(section, path) for section, path in plugin_files(scenario).items()}
+
+
+def scenario_imports(scenario: Scenario, sources: Mapping[str, bytes]) -> Imports:
+    """What its plug-ins import, given the text of those that are files."""
+    names = {section: getattr(scenario, section).name for section in PLUGIN_SECTIONS}
+    return plugin_imports(names, sources)
 
 
 def with_sources(scenario: Scenario, sources: Mapping[str, bytes]) -> Scenario:
