@@ -98,6 +98,9 @@ def test_a_download_happens_once(prepare, server, cache):
 def test_a_damaged_download_is_fetched_again(prepare, server, cache):
     write_files(cache / "downloads", {"new.zip": b"damaged"})
     assert len(prepare("eurosat").labels) == 20
+    prepare("eurosat", image_size=16)
+    assert server.requests == ["/new.zip"]
+    assert (cache / "downloads/new.zip").read_bytes() == b"damaged", "it may be the user's"
 
 
 def test_the_second_address_is_tried(prepare, server):

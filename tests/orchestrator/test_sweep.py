@@ -182,6 +182,7 @@ def test_a_cells_folder_that_cannot_give_its_result_is_kept(sweep_file, tmp_path
     assert contents(first) == before
 
 
+@pytest.mark.slow
 def test_a_cell_is_never_filed_under_a_module_that_it_did_not_run(sweep_file, tmp_path):
     (helper := tmp_path / "my_rates.py").write_text("EPOCHS = 1")
     (tmp_path / "mine.py").write_text(

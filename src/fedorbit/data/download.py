@@ -18,6 +18,14 @@ class Download:
     def file_name(self) -> str:
         return PurePosixPath(self.url).name
 
+    def places_in(self, folder: Path) -> tuple[Path, Path]:
+        """The second is for when another file has the first, since that may be the user's."""
+        return folder / self.file_name, folder / f"{self.md5}-{self.file_name}"
+
+    def keep(self, draft: Path, folder: Path) -> Path:
+        plain, by_digest = self.places_in(folder)
+        return draft.replace(by_digest if plain.exists() else plain)
+
 
 def fetch(choices: Sequence[Download], say: Callable[[str], None]) -> Path:
     """The first of `choices` that the cache holds, or else the first that can be downloaded."""
@@ -28,14 +36,14 @@ def fetch(choices: Sequence[Download], say: Callable[[str], None]) -> Path:
     failures = []
     with staging_folder(choices[0].file_name, say) as staging:
         for choice in choices:
-            kept = folder / choice.file_name
-            if kept.exists() and pooch.file_hash(kept, "md5") == choice.md5:
-                return kept
+            for kept in choice.places_in(folder):
+                if kept.exists() and pooch.file_hash(kept, "md5") == choice.md5:
+                    return kept
         for choice in choices:
             say(f"Downloading {choice.url}")
             try:
                 whole = pooch.retrieve(choice.url, f"md5:{choice.md5}", choice.file_name, staging)
-                return Path(whole).replace(folder / choice.file_name)
+                return choice.keep(Path(whole), folder)
             except ValueError:
                 failures.append("its checksum is wrong")
             except OSError as error:
