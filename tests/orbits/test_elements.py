@@ -35,6 +35,14 @@ def with_epochs(change):
     return json.dumps([row | {"EPOCH": change(row["EPOCH"])} for row in as_omm(BIRDS)])
 
 
+def as_records(*keys):
+    return [dict(zip(keys, lines, strict=True)) for lines in BIRDS]
+
+
+def tagged(record):
+    return "".join(f"<{key}>{value}</{key}>" for key, value in record.items())
+
+
 SAME_BIRDS = {
     "three lines": TLE,
     "Space-Track's names": TLE.replace("BIRD", "0 BIRD"),
@@ -60,6 +68,21 @@ SAME_BIRDS = {
     "CSV in lower case": as_csv(BIRDS).replace("MEAN_MOTION", "mean_motion"),
     "XML": as_xml(BIRDS),
     "KVN": as_kvn(BIRDS),
+    "a title that names a keyword": "Sorted by mean motion\n" + TLE,
+    "space-padded eccentricity": TLE.replace(" 0002000 ", "    2000 "),
+    "blank second derivative": on_element_lines(lambda x: x.replace(" 00000-0", " " * 8)[:68]),
+    "Space-Track's lines": json.dumps(as_records("OBJECT_NAME", "TLE_LINE1", "TLE_LINE2")),
+    "SatNOGS's lines": json.dumps(as_records("tle0", "tle1", "tle2")).replace("BIRD", "0 BIRD"),
+    "lines in a wrapper": json.dumps({"total": 2, "member": as_records("name", "line1", "line2")}),
+    "lines by name": json.dumps({name: lines for name, *lines in BIRDS}),
+    "lines in one text": json.dumps([{"name": x[0], "tle": "\r\n".join(x[1:])} for x in BIRDS]),
+    "lines in lists": json.dumps(BIRDS),
+    "OMM in a wrapper": json.dumps({"data": as_omm(BIRDS)}),
+    "lines in CSV": "Line 2,Line 1,Name\n" + "".join(",".join(x[::-1]) + "\n" for x in BIRDS),
+    "lines in one cell": "tle\n" + "".join(f'"{as_tle([lines])}"\n' for lines in BIRDS),
+    "lines in XML": "<xml>"
+    + "".join(f"<item>{tagged(x)}</item>" for x in as_records("NAME", "TLE_LINE1", "TLE_LINE2"))
+    + "</xml>",
 }
 
 
@@ -117,6 +140,12 @@ FLAWS = {
     "line 8): its second line is missing": [NAME, ONE],
     "line 8): its first line is missing": [NAME, TWO],
     "line 9): the line is cut short": [NAME, ONE, TWO[:58]],
+    "line 8): the line is cut short, or": [
+        NAME,
+        with_checksum(ONE[:54] + "1    -4" + ONE[61:]),
+        TWO,
+    ],
+    "line 9): the line is cut short, or": [NAME, ONE, TWO.replace("0002000", "0002   ")],
     "line 8): its second line is of another satellite, 78": [NAME, ONE, satellite(78)[2]],
     "line 8): its inclination is 186": [NAME, ONE, with_checksum(TWO.replace(" 86.0", "186.0"))],
     "line 8): its elements are for SGP4-XP": [NAME, with_checksum(ONE[:62] + "4" + ONE[63:]), TWO],
@@ -134,6 +163,48 @@ def test_an_unusable_object_is_listed_or_if_asked_for_refused(cause, load_elemen
     assert len(build_fleet(scenario, with_strays=True)) == 3
     with pytest.raises(InputError, match=re.escape(cause)):
         load_elements(text, select=[900, 77])
+
+
+@pytest.mark.parametrize(
+    ("fields", "drag"),
+    [
+        (" 00000-0 87000-10", 8.7e-11),
+        (" 00000-0-87000-10", -8.7e-11),
+        (" 00000-0 -87000-10", -8.7e-11),
+        (" 12345-10  87000-4", 8.7e-5),
+        (" 00000-0    870-2", 8.7e-5),
+        ("          87000-4", 8.7e-5),
+        (" 12345-5         ", 0),
+    ],
+)
+def test_the_drag_term_is_read_whole_and_from_its_own_field(fields, drag, load_elements):
+    one = f"{ONE[:44]}{fields}{ONE[61:]}"
+    (craft,) = build_fleet(load_elements(as_tle([[NAME, one, TWO]]), verify_checksums=False))
+    assert craft.elements.bstar == pytest.approx(drag, rel=1e-12, abs=0)
+
+
+def test_a_set_whose_lines_both_begin_wrongly_is_listed(load_elements):
+    scenario = load_elements(TLE + as_tle([[NAME, ONE[2:], TWO[2:]]]))
+    assert str(left_out(scenario)[0]) == "BIRD 77 (line 8): the line's start is damaged"
+
+
+def test_a_record_with_no_elements_among_others_is_listed(load_elements):
+    records = [*as_records("name", "line1", "line2"), {"name": "LOST", "line1": None}]
+    (note,) = left_out(load_elements(json.dumps({"member": records})))
+    assert str(note) == "LOST (entry 3): it has no EPOCH, and no lines of a TLE"
+
+
+def test_a_fraction_of_a_second_in_its_own_field_counts(load_elements):
+    row = as_omm(BIRDS)[0] | {"EPOCH": "2026-03-01 12:00:00", "EPOCH_MICROSECONDS": "250000"}
+    assert load_elements(json.dumps(row)).start == EPOCH + timedelta(seconds=0.25)
+
+
+def test_a_constant_checksum_is_refused_with_the_key_that_lets_it_in(load_elements):
+    text = on_element_lines(lambda line: line[:68] + "9")
+    with pytest.raises(InputError, match=r"set constellation\.verify_checksums=false"):
+        load_elements(text)
+    scenario = load_elements(text, verify_checksums=False)
+    assert (len(build_fleet(scenario)), left_out(scenario)) == (2, [])
 
 
 def test_a_decayed_object_is_caught_where_sgp4_reports_no_error(load_elements):
@@ -183,6 +254,14 @@ def test_a_satellite_that_re_enters_during_a_run_loses_its_links_then(load_eleme
         (as_csv(BIRDS).replace("BSTAR", "B"), {}, "BIRD 900 (900, line 2): it has no BSTAR"),
         (as_json(BIRDS).replace("TEME", "GCRF"), {}, "entry 1): its REF_FRAME is GCRF, not TEME"),
         (with_epochs(lambda epoch: "01/03/2026 12:00"), {}, "its EPOCH is '01/03/2026 12:00'"),
+        (as_kvn(BIRDS).replace("[deg]", "[rad]"), {}, "give it in [deg]"),
+        (as_xml(BIRDS).replace("<INCLINATION", '<INCLINATION units="rad"'), {}, "give it in [deg]"),
+        (as_csv(BIRDS).replace("REV_AT_EPOCH", "BSTAR"), {}, "its BSTAR is '12 and "),
+        (as_json(BIRDS).replace("REV_AT_EPOCH", "BSTAR"), {}, "its BSTAR is '12 and "),
+        (as_kvn(BIRDS[:1]) + as_kvn(BIRDS[1:]).partition("\n")[2], {}, "is 900 and 41917"),
+        (as_csv(BIRDS[:1]).partition("e-05")[0], {}, "line 2): the line is cut short"),
+        ("".join(",".join(x) + "\n" for x in BIRDS), {}, "begin a table with name,line1,line2"),
+        (with_epochs(lambda epoch: "2026-400" + epoch[10:]), {}, "not a time like"),
         (with_epochs(lambda epoch: epoch[:16]), {}, "not a time like"),
     ],
     ids=lambda value: str(value)[:24],

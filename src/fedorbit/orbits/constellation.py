@@ -34,11 +34,13 @@ class Spacecraft:
     """With NO_PLANE, the catalogue number."""
     elements: Satrec
     catalogue_name: str = ""
+    repeat: int = 0
+    """With NO_PLANE, how many objects before it have the same number."""
 
     @property
     def node(self) -> str:
         if self.plane == NO_PLANE:
-            return f"object-{self.slot}"
+            return f"object-{self.slot}" + (f"-{self.repeat + 1}" if self.repeat else "")
         return satellite_name(self.plane, self.slot)
 
     @property

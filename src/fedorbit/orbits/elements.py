@@ -44,6 +44,11 @@ class ElementSet(NamedTuple):
     drag: float
     """B*. SGP4 makes no use of the derivatives of the mean motion."""
 
+    @property
+    def orbit(self) -> tuple[object, ...]:
+        """All but whose it is."""
+        return self[1:]
+
     def checked(self) -> "ElementSet":
         for what, value, low, high in (
             ("mean motion", self.turns_per_day, 0.01, 20),

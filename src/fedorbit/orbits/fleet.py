@@ -2,12 +2,13 @@
 
 import hashlib
 from collections import Counter
+from itertools import groupby
 from pathlib import Path
 
 from fedorbit.errors import InputError
 from fedorbit.orbits.catalogue import MAX_FILE_BYTES, read_catalogue
 from fedorbit.orbits.constellation import NO_PLANE, Spacecraft, walker
-from fedorbit.orbits.elements import ElementSet, LeftOut
+from fedorbit.orbits.elements import Identity, LeftOut
 from fedorbit.orbits.survey import Survey, newest_epoch, survey
 from fedorbit.scenario.constellation import MAX_SATELLITES, ConstellationSettings, Found
 from fedorbit.scenario.schema import Scenario
@@ -17,12 +18,13 @@ from fedorbit.scenario.text_files import read_limited
 def with_elements_read(scenario: Scenario, path: Path) -> Scenario:
     """The scenario holding its file's content and planes, and a `start` if it gave none."""
     settings = scenario.constellation
-    catalogue = read_catalogue(read_limited(path, MAX_FILE_BYTES), str(path))
+    content = read_limited(path, MAX_FILE_BYTES)
+    catalogue = read_catalogue(content, str(path), settings.verify_checksums)
     start = scenario.start
     if "start" not in scenario.model_fields_set:
         start = newest_epoch(catalogue, settings)
     sizes = [len(plane) for plane in survey(catalogue, settings, start).planes]
-    found = Found(hashlib.sha256(catalogue.content).hexdigest(), sizes, catalogue.content)
+    found = Found(hashlib.sha256(content).hexdigest(), sizes, content)
     return scenario.model_copy(update={"start": start, "constellation": settings.with_found(found)})
 
 
@@ -48,17 +50,28 @@ def build_fleet(scenario: Scenario, with_strays: bool = False) -> list[Spacecraf
     ]
     if len(placed) > MAX_SATELLITES and not with_strays:
         raise InputError(f"constellation.select: a run takes at most {MAX_SATELLITES:,} satellites")
-    strays = [(NO_PLANE, elements.who.number or 0, elements) for elements, _ in found.strays]
-    uses = Counter(elements.who.name for _, _, elements in placed + strays)
+    strays = [elements for elements, _ in found.strays]
+    everyone = [elements.who for elements in [*(each for _, _, each in placed), *strays]]
+    name_uses = Counter(who.name for who in everyone)
+    name_and_number_uses = Counter(who[:2] for who in everyone)
 
-    def unique_name(elements: ElementSet) -> str:
-        name, number, _ = elements.who
-        return str(number) if not name else f"{name} ({number})" if uses[name] > 1 else name
+    def unique_name(who: Identity) -> str:
+        if name_and_number_uses[who[:2]] > 1:
+            return str(who)
+        if not who.name:
+            return str(who.number)
+        return f"{who.name} ({who.number})" if name_uses[who.name] > 1 else who.name
 
-    return [
-        Spacecraft(plane, slot, elements.satrec(), unique_name(elements))
-        for plane, slot, elements in placed + (strays if with_strays else [])
+    fleet = [
+        Spacecraft(plane, slot, each.satrec(), unique_name(each.who))
+        for plane, slot, each in placed
     ]
+    for number, sharers in groupby(strays if with_strays else [], lambda each: each.who.number):
+        fleet += [
+            Spacecraft(NO_PLANE, number or 0, each.satrec(), unique_name(each.who), repeat)
+            for repeat, each in enumerate(sharers)
+        ]
+    return fleet
 
 
 def left_out(scenario: Scenario) -> list[LeftOut]:
@@ -71,5 +84,7 @@ def left_out(scenario: Scenario) -> list[LeftOut]:
 
 def _survey_of(scenario: Scenario) -> Survey:
     settings = scenario.constellation
-    catalogue = read_catalogue(elements_content(settings), str(settings.elements))
+    catalogue = read_catalogue(
+        elements_content(settings), str(settings.elements), settings.verify_checksums
+    )
     return survey(catalogue, settings, scenario.start)

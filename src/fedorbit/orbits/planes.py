@@ -11,7 +11,8 @@ from fedorbit.orbits.tracks import Indices
 
 
 class Orbit(NamedTuple):
-    number: int
+    rank: int
+    """In the order of catalogue numbers."""
     altitude_km: float
     inclination_deg: float
     node_deg: float
@@ -46,7 +47,7 @@ def along_the_ring(plane: Sequence[Orbit]) -> list[Orbit]:
         tilt = math.cos(math.radians(first.inclination_deg))
         return (orbit.along_deg - first.along_deg + shift_deg * tilt) % 360
 
-    return sorted(plane, key=lambda orbit: (ahead_deg(orbit), orbit.number))
+    return sorted(plane, key=lambda orbit: (ahead_deg(orbit), orbit.rank))
 
 
 def _layers(altitudes_km: Floats, depth_km: float) -> Iterator[Indices]:

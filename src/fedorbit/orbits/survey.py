@@ -22,6 +22,9 @@ _LARGEST_DEFAULT_MINIMUM = 6
 # Long after a decay SGP4 may give a likely position again, so the way there is checked too.
 _WAY_TO_START = np.linspace(0, 1, 16)
 
+Lost = tuple[int | None, LeftOut]
+"""With its rank in the catalogue."""
+
 
 @dataclass(frozen=True)
 class Survey:
@@ -34,7 +37,7 @@ class Survey:
 def newest_epoch(catalogue: Catalogue, selection: Selection) -> datetime:
     """Of the chosen satellites, to the millisecond, as the times of passes are."""
     chosen = _chosen(catalogue, selection)
-    epochs = [each.epoch for number in chosen for each in catalogue.sets[number]]
+    epochs = [each.epoch for rank in chosen for each in catalogue.sets[rank]]
     if not epochs:
         raise _none_usable(catalogue, _damaged(catalogue, chosen))
     newest = max(epochs) + timedelta(microseconds=500)
@@ -53,34 +56,34 @@ def _survey(catalogue: Catalogue, selection_json: str, start: datetime) -> Surve
     chosen = _chosen(catalogue, selection)
     unusable = _damaged(catalogue, chosen)
     sets, orbits = {}, {}
-    for number in sorted(chosen):
-        if epochs := catalogue.sets[number]:
+    for rank in sorted(chosen):
+        if epochs := catalogue.sets[rank]:
             # Of two sets for one epoch, the later in the file is the correction.
             nearest = min(reversed(epochs), key=lambda each: (abs(each.epoch - start), each.epoch))
             try:
-                orbits[number] = _carried(number, nearest, start, selection.max_age_days)
-                sets[number] = nearest
+                orbits[rank] = _carried(rank, nearest, start, selection.max_age_days)
+                sets[rank] = nearest
             except ValueError as error:
-                unusable.append(LeftOut(nearest.who, str(error)))
+                unusable.append((rank, LeftOut(nearest.who, str(error))))
     if not orbits:
         raise _none_usable(catalogue, unusable)
-    _refuse_if_asked_for(catalogue, selection, [x for x in unusable if x.who.number not in orbits])
+    _refuse_if_asked_for(catalogue, selection, [x for x in unusable if x[0] not in orbits])
 
     if selection.plane_members:
         planes = _given_planes(catalogue, selection.plane_members, orbits)
-        placed = {orbit.number for plane in planes for orbit in plane}
+        placed = {orbit.rank for plane in planes for orbit in plane}
         reasons = dict.fromkeys(orbits.keys() - placed, "not in constellation.plane_members")
     else:
         planes, reasons = _found_planes(list(orbits.values()), selection)
     return Survey(
-        [[sets[orbit.number] for orbit in plane] for plane in planes],
-        [(sets[number], reasons[number]) for number in sorted(reasons)],
-        unusable,
+        [[sets[orbit.rank] for orbit in plane] for plane in planes],
+        [(sets[rank], reasons[rank]) for rank in sorted(reasons)],
+        [each for _, each in unusable],
     )
 
 
 def _chosen(catalogue: Catalogue, selection: Selection) -> set[int]:
-    chosen = set(catalogue.sets)
+    chosen = set(range(len(catalogue.sets)))
     if selection.select:
         chosen = catalogue.look_up_all(selection.select, "select")
     chosen -= catalogue.look_up_all(selection.exclude or [], "exclude")
@@ -89,31 +92,29 @@ def _chosen(catalogue: Catalogue, selection: Selection) -> set[int]:
     return chosen
 
 
-def _damaged(catalogue: Catalogue, chosen: set[int]) -> list[LeftOut]:
-    return [x for x in catalogue.damaged if x.who.number is None or x.who.number in chosen]
+def _damaged(catalogue: Catalogue, chosen: set[int]) -> list[Lost]:
+    return [(rank, each) for rank, each in catalogue.damaged if rank is None or rank in chosen]
 
 
-def _none_usable(catalogue: Catalogue, unusable: Sequence[LeftOut]) -> InputError:
+def _none_usable(catalogue: Catalogue, unusable: Sequence[Lost]) -> InputError:
     if not unusable:
         return InputError("constellation.exclude leaves no satellite; exclude fewer")
     more = f" (and {len(unusable) - 1:,} more)" if len(unusable) > 1 else ""
-    return InputError(f"{catalogue.origin} has no usable satellite: {unusable[0]}{more}")
+    return InputError(f"{catalogue.origin} has no usable satellite: {unusable[0][1]}{more}")
 
 
-def _refuse_if_asked_for(
-    catalogue: Catalogue, selection: Selection, lost: Sequence[LeftOut]
-) -> None:
+def _refuse_if_asked_for(catalogue: Catalogue, selection: Selection, lost: Sequence[Lost]) -> None:
     """A satellite that the scenario names one by one is not dropped with a mere note."""
     members = [entry for plane in selection.plane_members or [] for entry in plane]
     for key, entries in (("select", selection.select or []), ("plane_members", members)):
         matches = (catalogue.look_up(e, key) for e in entries if not {"*", "?"} & set(e))
-        named = {min(numbers) for numbers in matches if len(numbers) == 1}
-        for each in lost:
-            if each.who.number in named:
+        named = {min(ranks) for ranks in matches if len(ranks) == 1}
+        for rank, each in lost:
+            if rank in named:
                 raise InputError(f"constellation.{key}: in {catalogue.origin}, {each}")
 
 
-def _carried(number: int, elements: ElementSet, start: datetime, max_age_days: float) -> Orbit:
+def _carried(rank: int, elements: ElementSet, start: datetime, max_age_days: float) -> Orbit:
     age_days = (start - elements.epoch) / timedelta(days=1)
     if abs(age_days) > max_age_days:
         raise ValueError(
@@ -130,7 +131,7 @@ def _carried(number: int, elements: ElementSet, start: datetime, max_age_days: f
     satrec.sgp4(day_jd, fraction)
     altitude_km = satrec.am * satrec.radiusearthkm - MEAN_EARTH_RADIUS_KM
     node_deg, along_deg = (math.degrees(x) % 360 for x in (satrec.Om, satrec.om + satrec.mm))
-    return Orbit(number, altitude_km, math.degrees(satrec.im), node_deg, along_deg)
+    return Orbit(rank, altitude_km, math.degrees(satrec.im), node_deg, along_deg)
 
 
 def _found_planes(
@@ -142,7 +143,7 @@ def _found_planes(
     if fewest > largest:
         raise InputError(f"constellation.min_per_plane: the largest plane has {largest}; lower it")
     reasons = {
-        orbit.number: f"at {orbit.altitude_km:.0f} km in a plane of {len(plane)},"
+        orbit.rank: f"at {orbit.altitude_km:.0f} km in a plane of {len(plane)},"
         f" under constellation.min_per_plane ({fewest})"
         for plane in planes
         if len(plane) < fewest
@@ -159,14 +160,14 @@ def _given_planes(
     for entries in members:
         planes.append([])
         for entry in entries:
-            numbers = catalogue.look_up(entry, "plane_members") & orbits.keys()
-            if not numbers:
+            ranks = catalogue.look_up(entry, "plane_members") & orbits.keys()
+            if not ranks:
                 raise InputError(
                     f"constellation.plane_members: {entry!r} is unusable or unselected"
                 )
-            if twice := numbers & placed:
+            if twice := ranks & placed:
                 who = catalogue.sets[min(twice)][0].who
                 raise InputError(f"constellation.plane_members: {who} is there twice; keep one")
-            placed |= numbers
-            planes[-1] += along_the_ring([orbits[number] for number in numbers])
+            placed |= ranks
+            planes[-1] += along_the_ring([orbits[rank] for rank in ranks])
     return planes

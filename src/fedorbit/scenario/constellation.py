@@ -73,7 +73,7 @@ class Found:
 
 
 KEYS_OF = {
-    "elements": ("elements", *Selection.model_fields),
+    "elements": ("elements", "verify_checksums", *Selection.model_fields),
     "shells": ("shells",),
     "walker": tuple(Shell.model_fields),
 }
@@ -82,6 +82,8 @@ KEYS_OF = {
 class ConstellationSettings(Selection, Shell):
     elements: Path | None = None
     """A file of TLEs or OMMs, in place of a Walker pattern."""
+    verify_checksums: bool = True
+    """Leaves out a TLE whose checksum is wrong. Turn it off for a generator that computes none."""
     shells: list[Shell] | None = Field(None, min_length=1, max_length=100)
     """Several Walker patterns in place of one. Planes are numbered on from shell to shell."""
 

@@ -45,7 +45,7 @@ class GroundSettings(Settings):
         min_length=1,
         max_length=MAX_STATIONS,
     )
-    """Antenna sites, all behind the one ground node: a list, or a CSV or GeoJSON file's path."""
+    """Antenna sites, all behind the one ground node: a list, or a CSV, JSON or GeoJSON file."""
 
     _file: StationFile | None = PrivateAttr(None)
 

@@ -1,117 +1,154 @@
-"""Ground stations from a CSV or GeoJSON file."""
+"""Ground stations from a CSV, JSON or GeoJSON file."""
 
-import difflib
+import json
 import re
-from collections.abc import Iterable, Iterator
+from collections import Counter
+from collections.abc import Iterator
 from typing import Any
 
 from fedorbit.errors import InputError
 from fedorbit.scenario.ground import MAX_STATIONS, Station, StationFile
-from fedorbit.scenario.text_files import CsvTable, as_text, parse_json, plain_key, plain_number
+from fedorbit.scenario.station_columns import Cells, has_position, name_and_id, station_keys
+from fedorbit.scenario.text_files import CsvTable, as_text, is_number, parse_json, plain_key
 from fedorbit.settings import check_settings
 
 MAX_FILE_BYTES = 10_000_000
+_DEEPEST_NESTING = 4
 
-# Where a file has two names for its stations, the earlier spelling here wins.
-_SPELLINGS = {
-    "name": "name station_name site_name station site title id station_id site_id",
-    "lat_deg": "lat_deg latitude_deg latitude_degrees lat latitude",
-    "lon_deg": "lon_deg longitude_deg longitude_degrees lon longitude lng long",
-    "alt_m": "alt_m altitude_m elevation_m elev_m height_m alt altitude height",
-    "min_elevation_deg": "min_elevation_deg min_elevation_angle_deg min_elevation_angle"
-    " min_elevation min_elev min_elev_deg mask_deg mask elevation_mask_deg elevation_mask",
-    "antennas": "antennas antenna_count num_antennas n_antennas number_of_antennas",
-}
-_KEY_OF = {label: key for key, labels in _SPELLINGS.items() for label in labels.split()}
-_HEIGHT_OR_MASK = re.compile(r"(^|_)(elev|elevation|mask|alt|altitude|height)(_|$)")
-_GROUPED_THOUSANDS = re.compile(r"[1-9]\d?,\d{3}")
-
-Entry = tuple[str, dict[str, Any]]
-"""A place in the file, and a station's keys."""
+Entry = tuple[str, Cells]
+"""A place in the file, and what it says of a station."""
 
 
 def read_stations(file: StationFile) -> list[dict[str, Any]]:
     """Checked stations, as they would be written in a scenario."""
     origin = str(file.path)
     text = as_text(file.content, origin)
-    read = _from_geojson if text.lstrip().startswith(("{", "[")) else _from_csv
-    stations: list[dict[str, Any]] = []
-    places: dict[str, str] = {}
-    for place, keys in read(text, origin):
-        name = " ".join(str(keys.pop("name", f"station-{len(stations)}")).split())
+    read = _from_json if text.lstrip().startswith(("{", "[")) else _from_csv
+    places: dict[tuple[Station, str], str] = {}
+    for place, cells in read(text, origin):
+        name, identifier = name_and_id(cells)
+        name = name or f"station-{len(places)}"
         try:
             if name.lower() in ("total", "totals", "sum", "average"):
                 raise InputError("this looks like a summary row; remove it, or rename the station")
-            if _GROUPED_THOUSANDS.fullmatch(str(keys.get("alt_m"))):
-                raise InputError(f"alt_m: {keys['alt_m']} is ambiguous; write it with no comma")
-            numbers = {key: plain_number(value) for key, value in keys.items()}
-            stations.append(check_settings(Station, {"name": name, **numbers}).model_dump())
-            if places.setdefault(name, place) != place:
-                raise InputError(f"{places[name]} has this name too; give each its own")
+            station = check_settings(Station, {"name": name, **station_keys(cells)})
+            if (first := places.setdefault((station, identifier), place)) != place:
+                raise InputError(f"this repeats {first}; remove it, or give each its own name")
         except InputError as error:
             raise InputError(f"{origin}, {place} ({name:.60}): {error}") from None
-        if len(stations) > MAX_STATIONS:
+        if len(places) > MAX_STATIONS:
             raise InputError(f"{origin} is over the limit of {MAX_STATIONS:,} stations")
-    if not stations:
+    if not places:
         raise InputError(f"{origin} holds no stations")
-    return stations
+    names = _unique_names([(station.name, identifier) for station, identifier in places])
+    return [
+        station.model_dump() | {"name": name}
+        for (station, _), name in zip(places, names, strict=True)
+    ]
+
+
+def _unique_names(names_and_ids: list[tuple[str, str]]) -> Iterator[str]:
+    """Stations of one name are told apart by their ids, or else counted from 1."""
+    uses = Counter(name for name, _ in names_and_ids)
+    lacking_ids = {name for (name, id_), n in Counter(names_and_ids).items() if n > 1 or not id_}
+    so_far: Counter[str] = Counter()
+    for name, identifier in names_and_ids:
+        so_far[name] += 1
+        mark = so_far[name] if name in lacking_ids else identifier
+        yield f"{name} ({mark})" if uses[name] > 1 else name
 
 
 def _from_csv(text: str, origin: str) -> Iterator[Entry]:
-    table = CsvTable(text, origin, lambda row: {"lat_deg", "lon_deg"} <= set(map(_KEY_OF.get, row)))
+    table = CsvTable(text, origin, has_position)
     if not table.columns:
         raise InputError(
-            f"{origin} has no header with a latitude and a longitude; begin a CSV file with"
-            " name,lat_deg,lon_deg, or a GeoJSON file with {"
+            f"{origin} has no header with a latitude and a longitude; add a first line that names"
+            f" the columns in their order, such as {_likely_header(text)}. Nothing may come"
+            " before JSON"
         )
-    labels = _labels_in_use(table.columns, origin)
-    for line, row, flaw in table.rows():
+    for line, cells, flaw in table.rows():
+        if re.match(r"#(?!\d)", cells[0]):
+            flaw = "may be a comment or a station; remove the line, or its #"
         if flaw:
             raise InputError(f"{origin}, line {line}: {flaw}")
-        yield f"line {line}", {key: row[label] for key, label in labels.items() if label in row}
+        yield f"line {line}", list(zip(table.columns, cells, strict=False))
 
 
-def _from_geojson(text: str, origin: str) -> Iterator[Entry]:
-    tree = parse_json(text, origin)
-    features = tree.get("features", [tree]) if isinstance(tree, dict) else tree
-    for number, feature in enumerate(features if isinstance(features, list) else [features], 1):
-        match feature:
-            case {"geometry": {"type": str(kind), "coordinates": [lon, lat, *height]}} if (
-                kind.lower() == "point"
-            ):
-                keys = {
-                    "lon_deg": lon,
-                    "lat_deg": lat,
-                    **dict(zip(["alt_m"], height, strict=False)),
-                }
-            case _:
-                raise InputError(
-                    f"{origin}, feature {number}: should be a GeoJSON feature whose geometry is a"
-                    " Point, with coordinates [longitude, latitude]"
-                )
-        given = feature.get("properties")
-        given = given if isinstance(given, dict) else {}
-        filled = {plain_key(key): value for key, value in given.items() if value not in (None, "")}
-        labels = _labels_in_use(filled, f"{origin}, feature {number}")
-        if not keys.get("alt_m"):
-            # GIS programs write a third coordinate of 0 where they know no height.
-            keys.pop("alt_m", None)
-        yield f"feature {number}", {key: filled[label] for key, label in labels.items()} | keys
+def _likely_header(text: str) -> str:
+    """Only a suggestion: numbers alone cannot tell a latitude from a longitude, or a mask."""
+    row = text.strip().rpartition("\n")[2]
+    delimiter = next((each for each in ";\t|" if each in row), ",")
+    cells = row.split(delimiter)
+    has_id = len(cells) > 3 and is_number(cells[0]) and not is_number(cells[1])
+    columns = ["id"] * has_id + ["name"] * (has_id or not is_number(cells[0]))
+    header = [*columns, "lat_deg", "lon_deg", "alt_m", "min_elevation_deg"]
+    return delimiter.join(header[: max(len(cells), len(columns) + 2)])
 
 
-def _labels_in_use(labels: Iterable[str], place: str) -> dict[str, str]:
-    """The label that gives each key. Others are ignored, unless they look meant for one."""
-    labels = list(labels)
-    for label in labels:
-        if label in _KEY_OF:
-            key = _KEY_OF[label]
-            if key != "name" and len(rivals := [x for x in labels if _KEY_OF.get(x) == key]) > 1:
-                raise InputError(f"{place}: {' and '.join(rivals)} both give {key}; keep one")
-        elif _HEIGHT_OR_MASK.search(label):
+def _from_json(text: str, origin: str) -> Iterator[Entry]:
+    for number, entry in enumerate(_unwrapped(parse_json(text, origin), origin), 1):
+        if isinstance(entry, dict) and "geometry" in entry:
+            yield f"feature {number}", _feature_cells(entry, f"{origin}, feature {number}")
+        elif _is_station(entry):
+            yield f"entry {number}", _cells(entry)
+        else:
             raise InputError(
-                f"{place}: {label} is unclear; call it alt_m if it is a height in metres, or"
-                " min_elevation_deg if it is a mask, or else remove it"
+                f"{origin}, entry {number}: should be a GeoJSON feature, or have a latitude and a"
+                ' longitude, as in {"name": "Dresden", "lat": 51.05, "lon": 13.74}'
             )
-        elif near := difflib.get_close_matches(label, Station.model_fields, n=1, cutoff=0.85):
-            raise InputError(f"{place}: {label} is unknown; did you mean {near[0]}?")
-    return {key: label for label, key in reversed(_KEY_OF.items()) if label in labels}
+
+
+def _unwrapped(tree: Any, origin: str) -> list[Any]:
+    """The stations, be they a list, a list under some key, a mapping by name, or only one."""
+    if isinstance(tree, list):
+        return tree
+    if "geometry" in tree or _is_station(tree):
+        return [tree]
+    if all(map(_is_station, tree.values())):
+        return [
+            each if name_and_id(_cells(each))[0] else each | {"name": name}
+            for name, each in tree.items()
+        ]
+    lists = {
+        label: value
+        for label, value in tree.items()
+        if label == "features" or (isinstance(value, list) and any(map(_is_station, value)))
+    }
+    if not lists:
+        return [tree]
+    try:
+        if beside := station_keys(_cells({x: tree[x] for x in tree if x not in lists})):
+            raise InputError(f"move {min(beside)} into each station")
+    except InputError as error:
+        raise InputError(f"{origin}, beside the stations: {error}") from None
+    return [x for value in lists.values() for x in (value if isinstance(value, list) else [value])]
+
+
+def _is_station(entry: Any) -> bool:
+    return has_position([label for label, _ in _cells(entry)])
+
+
+def _feature_cells(feature: dict[str, Any], place: str) -> Cells:
+    match feature["geometry"]:
+        case {"type": str(kind), "coordinates": [lon, lat, *rest]} if kind.lower() == "point":
+            # GIS programs write a third coordinate of 0 where they know no height.
+            point = {"lon": lon, "lat": lat, "alt_m": rest[0] or None if rest else None}
+            return [*_cells({"coordinates": point}), *_cells(feature.get("properties"))]
+    raise InputError(
+        f"{place}: should be a GeoJSON feature whose geometry is a Point, with coordinates"
+        " [longitude, latitude]"
+    )
+
+
+def _cells(entry: Any, prefix: str = "", depth: int = 0) -> Cells:
+    """Nested keys are joined, so that `location: {lat: 1}` is the column `location_lat`."""
+    cells: list[tuple[str, str]] = []
+    for label, value in entry.items() if isinstance(entry, dict) else ():
+        key = plain_key(f"{prefix} {label}")
+        if isinstance(value, dict) and depth < _DEEPEST_NESTING:
+            cells += _cells(value, key, depth + 1)
+        elif isinstance(value, str):
+            cells.append((key, value.strip()))
+        else:
+            cells.append((key, "" if value in (None, []) else json.dumps(value)))
+    return cells

@@ -5,12 +5,13 @@ import io
 import itertools
 import json
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 from fedorbit.errors import InputError
 
+NUMBER = r"[-+]?(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][-+]?\d+)?"
 _HEADER_WITHIN_ROWS = 30
 
 
@@ -38,11 +39,26 @@ def as_text(content: bytes, origin: str) -> str:
 
 def parse_json(text: str, origin: str) -> Any:
     try:
-        return json.loads(text)
+        return json.loads(text, object_pairs_hook=keeping_repeats)
     except json.JSONDecodeError as error:
         raise InputError(f"{origin}, line {error.lineno}: not valid JSON: {error.msg}") from None
     except (RecursionError, ValueError):
         raise InputError(f"{origin} nests too deeply, or holds too long a number") from None
+
+
+def keeping_repeats(pairs: Sequence[tuple[str, Any]]) -> dict[str, Any]:
+    """A key with several values holds them all, so that it cannot pass for a number."""
+    fields = dict(pairs)
+    if len(fields) < len(pairs):
+        every: dict[str, list[Any]] = {}
+        for key, value in pairs:
+            every.setdefault(key, []).append(value)
+        for key, values in every.items():
+            if any(isinstance(value, dict | list) for value in values):
+                fields[key] = values
+            elif len(texts := dict.fromkeys(map(str, values))) > 1:
+                fields[key] = " and ".join(texts)
+    return fields
 
 
 def plain_key(label: str) -> str:
@@ -60,13 +76,23 @@ class CsvTable:
         for delimiter in ",;\t|":
             lines = io.StringIO(text, newline=None)
             self._reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
+            above: list[tuple[int, list[str]]] = []
             for cells in itertools.islice(self._filled_rows(), _HEADER_WITHIN_ROWS):
                 if is_header(keys := [plain_key(cell) for cell in cells]):
                     self.columns = keys
+                    self._refuse_data(above)
                     return
+                above.append((self._reader.line_num, cells))
 
-    def rows(self) -> Iterator[tuple[int, dict[str, str], str]]:
-        """Each row's line, its filled cells by column, and what is wrong with its shape."""
+    def _refuse_data(self, above_header: list[tuple[int, list[str]]]) -> None:
+        for line, cells in above_header:
+            if len(cells) == len(self.columns) and sum(map(is_number, cells)) > 1:
+                raise InputError(
+                    f"{self._origin}, line {line}: this looks like data; move the header above it"
+                )
+
+    def rows(self) -> Iterator[tuple[int, list[str], str]]:
+        """Each row's line, its cells, and what is wrong with its shape."""
         width = len(self.columns)
         for cells in self._filled_rows():
             if cells[0].startswith("#") and not any(cells[1:]):
@@ -74,8 +100,11 @@ class CsvTable:
             flaw = ""
             if len(cells) > width:
                 flaw = f"has {len(cells)} cells under {width} columns; quote text that has a comma"
-            row = {key: cell for key, cell in zip(self.columns, cells, strict=False) if cell}
-            yield self._reader.line_num, row, flaw
+            yield self._reader.line_num, cells, flaw
+
+    def by_column(self, cells: list[str]) -> dict[str, Any]:
+        """The filled ones."""
+        return keeping_repeats([pair for pair in zip(self.columns, cells, strict=False) if pair[1]])
 
     def _filled_rows(self) -> Iterator[list[str]]:
         try:
@@ -87,6 +116,10 @@ class CsvTable:
             raise InputError(f"{place}: not valid CSV: {error}") from None
 
 
-def plain_number(cell: Any) -> Any:
+def plain_number(cell: str) -> str:
     """Text with a decimal comma or a typeset minus, as Python reads it."""
-    return cell.strip().replace(",", ".").replace("−", "-") if isinstance(cell, str) else cell
+    return cell.strip().replace(",", ".").replace("−", "-")
+
+
+def is_number(cell: str) -> bool:
+    return re.fullmatch(NUMBER, plain_number(cell)) is not None
