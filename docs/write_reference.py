@@ -8,8 +8,8 @@ from typing import Any, get_args, get_origin
 from pydantic import BaseModel
 from pydantic_core import to_jsonable_python
 
+from fedorbit.agents.registry import BUILT_IN, find_strategy
 from fedorbit.scenario.schema import Scenario
-from fedorbit.strategies.registry import BUILT_IN, find_strategy
 
 PAGE = Path(__file__).with_name("reference.md")
 TITLE = "# Scenario reference\n\n<!-- Written by docs/write_reference.py. -->\n"

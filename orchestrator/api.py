@@ -72,8 +72,8 @@ def resume(
     path = Path(folder)
     checked_speed(speed)
     require_resumable(path)
-    commit = Checkpoint(path).last_commit()
-    device = commit.inputs["--device"] if commit else "cpu"
+    commit = Checkpoint(path).last_json()
+    device = commit["inputs"]["--device"] if commit else "cpu"
     with _cluster(in_process or device != "cpu", processes, hosts, credentials) as cluster:
         from .engine.running import resume_folder
 

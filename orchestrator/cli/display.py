@@ -4,7 +4,7 @@ import time
 from collections.abc import Mapping
 from datetime import timedelta
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from rich.console import Console
 from rich.filesize import decimal
@@ -17,9 +17,7 @@ from fedorbit.scenario.schema import Scenario
 from ..engine.observer import Observer
 from ..pages.live import LiveView
 from ..records.reader import RunResult
-
-if TYPE_CHECKING:
-    from ..engine.outcome import RoundOutcome
+from ..records.schema import RoundRecord
 
 _MEANINGS = {
     "personal": "each orbit's model on its own test data",
@@ -65,21 +63,22 @@ class TerminalDisplay(Observer):
         if self._console.is_terminal:
             self._bar.start()
 
-    def committed(self, outcome: "RoundOutcome") -> None:
-        rounds, done = self._scenario.rounds, outcome.round + 1
+    def committed(self, record: RoundRecord) -> None:
+        visible = record.line["visible"]
+        rounds, done = self._scenario.rounds, record.round + 1
         self._rounds_seen += 1
         left_s = (time.monotonic() - self._launched_s) / self._rounds_seen * (rounds - done)
-        in_view = ",".join(map(str, outcome.visible))
-        if len(outcome.visible) > _MOST_ORBITS_LISTED:
-            in_view = f"{len(outcome.visible)} orbits"
+        in_view = ",".join(map(str, visible))
+        if len(visible) > _MOST_ORBITS_LISTED:
+            in_view = f"{len(visible)} orbits"
         hours = done * self._scenario.round_s / 3600
         width = len(str(rounds))
-        place = f"round {outcome.round:>{width}}  {done:>{width}}/{rounds}  {hours:5.2f} h"
+        place = f"round {record.round:>{width}}  {done:>{width}}/{rounds}  {hours:5.2f} h"
         place += f"  in view [{in_view}]".ljust(21)
         left = f"{timedelta(seconds=round(left_s))} left"
-        if outcome.scores:
+        if accuracy := record.line.get("accuracy"):
             scores = "personal {personal:4.1f}%  general {general:4.1f}%"
-            self.say(f"{place} {scores.format(**outcome.scores.accuracy)}  {left}")
+            self.say(f"{place} {scores.format(**accuracy)}  {left}")
         bar = Table.grid(padding=(0, 1))
         bar.add_row(place, ProgressBar(rounds, done, width=30), f" {left}")
         self._bar.update(bar, refresh=True)
@@ -97,12 +96,16 @@ class TerminalDisplay(Observer):
             f"\nFinished {summary['rounds_done']} rounds in {summary['wall_s']:.0f} s,"
             f" training on {summary['samples_trained']:,} samples.",
             f"Accuracy in percent, the mean of the last {summary['accuracy_rounds']} rounds:",
-            *(f"  {s:<9}{value:5.1f}  {_MEANINGS[s]}" for s, value in result.accuracy.items()),
+            *(_accuracy_line(scope, value) for scope, value in result.accuracy.items()),
+            *self._target_lines(summary),
             f"Rounds in contact, by orbit: {', '.join(map(str, summary['visible_rounds']))}",
             f"Traffic: {traffic}",
         ]
-        if not summary["bytes"]["downlink"] + summary["bytes"]["backhaul"]:
-            lines.append("Nothing reached the ground, so its model is untrained.")
+        if dropped := summary.get("dropped_updates"):
+            count, causes = sum(dropped.values()), ", ".join(f"{k} {n}" for k, n in dropped.items())
+            lines.append(
+                f"Dropped {count} of {count + summary['merged_updates']} updates: {causes}"
+            )
         if untested := summary["orbits_without_test_data"]:
             lines.append(f"Left out for lack of test data: orbits {', '.join(map(str, untested))}")
         if faults := ", ".join(f"{kind} {count}" for kind, count in summary["faults"].items()):
@@ -115,3 +118,17 @@ class TerminalDisplay(Observer):
         lines += [f"Model hash: {summary['model_hash']}", f"Results: {result.folder}"]
         lines.append(f"Report: {result.folder / 'report.html'}")
         self.say("\n".join(lines))
+
+    def _target_lines(self, summary: Mapping[str, Any]) -> list[str]:
+        if reached := summary.get("to_target"):
+            return [
+                f"Reached the target after {timedelta(seconds=round(reached['time_s']))} of simulated"
+                f" time, {decimal(reached['bytes'])} and {reached['samples_trained']:,} samples."
+            ]
+        return ["The target was not reached."] if self._scenario.evaluation.target else []
+
+
+def _accuracy_line(scope: str, percent: float | None) -> str:
+    if percent is None:
+        return f"  {scope:<9}    -  none: its model is untrained"
+    return f"  {scope:<9}{percent:5.1f}  {_MEANINGS[scope]}"

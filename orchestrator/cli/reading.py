@@ -37,11 +37,11 @@ def contacts(
     force: Force = False,
 ) -> None:
     """Print the passes over ground stations, and how often each orbit is in view."""
-    from fedorbit.network.contacts import ContactPlan
+    from fedorbit.network.passes import Passes
 
     from ..records.contacts import print_contacts
 
-    plan = ContactPlan(_load(source, assignments), with_strays=True)
+    plan = Passes(_load(source, assignments), with_strays=True)
     if plot:
         from ..pages.commands import plot_contacts
 

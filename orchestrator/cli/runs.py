@@ -74,7 +74,9 @@ def fault(
     target: Annotated[
         str, typer.Argument(help="Such as sat-2-1, plane-2, station:NAME or ground:sat-2-1.")
     ],
-    rounds: Annotated[int, typer.Option(help="How many rounds it lasts.")] = 1,
+    rounds: Annotated[
+        int | None, typer.Option(help="How many rounds it lasts; or --set duration_s. [default: 1]")
+    ] = None,
     assignments: Annotated[
         list[str] | None,
         typer.Option("--set", metavar="KEY=VALUE", help="Set a key of the fault, as share=0.5."),
@@ -83,9 +85,9 @@ def fault(
     """Inject a fault into a run in progress, from its next round."""
     from ..engine.live_faults import inject
 
-    keys = {"rounds": rounds} | overrides(assignments)
+    keys = ({} if rounds is None else {"rounds": rounds}) | overrides(assignments)
     taken = inject(folder, kind, target, keys, partial(print, file=sys.stderr))
-    terms = f"rounds={taken.rounds or 'all'} {taken.terms}".rstrip()
+    terms = f"{taken.length_key}={getattr(taken, taken.length_key) or 'all'} {taken.terms}".rstrip()
     print(f"{taken.kind} on {target} starts in round {taken.round}, with {terms}")
 
 

@@ -1,30 +1,26 @@
-"""The nodes of a run, as the round loop sees them; and the cluster that lives in one process."""
+"""The nodes of a run, as the simulator sees them; and the cluster that lives in one process."""
 
-import itertools
 import os
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Sequence
-from concurrent.futures import FIRST_COMPLETED, FIRST_EXCEPTION, Future, ThreadPoolExecutor, wait
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from fedorbit.errors import InputError, NodeLostError, RefusedError, RunError
+from fedorbit.errors import InputError
 from fedorbit.metrics import Tally
 from fedorbit.nodes.host import Host
-from fedorbit.plugins import describe_error
 from fedorbit.transport.api import NodeApi
+from fedorbit.transport.node_pb2 import Victim
 
-from ..records.files import DiskError
+from .placement import MOST_SATELLITES_APART
 
 if TYPE_CHECKING:
     from ..engine.experiment import Experiment
 
 Item = TypeVar("Item")
 Reply = TypeVar("Reply")
-_MOST_CALLS_AT_ONCE = 32
-_WATCH_EVERY_S = 3
-# The state and its copies on the way out and back, for a satellite that is training.
+# What a client and the ground hold for it; a satellite's training, where it has its own process.
 _MODEL_COPIES = 4
 
 
@@ -40,7 +36,8 @@ class Cluster(ABC):
         """What `nodes.json` says of each node's process."""
         self.briefed: set[str] = set()
         """The nodes that are built, in this attempt."""
-        self._calls = ThreadPoolExecutor(_MOST_CALLS_AT_ONCE)
+        self.attempt = ""
+        """New after each accident."""
 
     @abstractmethod
     def launch(self, experiment: "Experiment") -> None:
@@ -51,11 +48,28 @@ class Cluster(ABC):
         """Builds these nodes as they are at launch."""
 
     @abstractmethod
-    def node(self, name: str) -> NodeApi: ...
+    def process(self, node: str) -> NodeApi:
+        """The one that hosts a node."""
 
     @abstractmethod
-    def crash(self, names: Sequence[str]) -> None:
-        """Destroys these nodes, and the process of each that has one to itself."""
+    def crash(self, names: Sequence[str]) -> list[str]:
+        """Destroys these nodes, and the process of each that has one to itself. Returns those."""
+
+    @abstractmethod
+    def close(self) -> None: ...
+
+    def process_name(self, node: str) -> str:
+        return ""
+
+    def nodes_in(self, process: str) -> Sequence[str]:
+        return ()
+
+    def each(self, items: Sequence[Item], call: Callable[[Item], Reply]) -> list[Reply]:
+        """Runs `call` for each of the items, side by side where they are other processes."""
+        return list(map(call, items))
+
+    def watch(self) -> None:  # noqa: B027
+        """Called several times a second, from another thread. Raises if a process is lost."""
 
     def start_processes(self, names: Collection[str], patience_s: float) -> dict[str, str]:
         """Gets these nodes' processes running. Returns those that stay away, with the reason."""
@@ -78,8 +92,9 @@ class Cluster(ABC):
         if (overhead_bytes := self.overhead_bytes(experiment)) is None:
             return
         sizes = experiment.plane_sizes
-        # Each orbit's state lies in its relay, on the ground and in the orchestrator.
-        models = _MODEL_COPIES * (experiment.satellites_at_work + len(sizes))
+        # Where satellites share processes, each one's update still waits for its merge.
+        each_satellite = _MODEL_COPIES if sum(sizes) <= MOST_SATELLITES_APART else 1
+        models = each_satellite * sum(sizes) + _MODEL_COPIES * len(experiment.mission.clients)
         needed_bytes = overhead_bytes + models * experiment.model_bytes
         if needed_bytes > (present_bytes := _memory_bytes()):
             raise InputError(
@@ -88,50 +103,6 @@ class Cluster(ABC):
                 f" and this machine has {present_bytes / 1e9:.1f}; use fewer satellites or"
                 " processes, a smaller model, or several hosts"
             )
-
-    def close(self) -> None:
-        self._calls.shutdown(wait=False, cancel_futures=True)
-
-    def each(
-        self,
-        items: Sequence[Item],
-        call: Callable[[Item], Reply],
-        is_watched: bool = True,
-        at_once: int | None = None,
-    ) -> list[Reply]:
-        """Runs `call` for the items side by side, and stops waiting at the first failure."""
-        calls: list[Future[Reply]] = []
-        pending: set[Future[Reply]] = set()
-        unstarted, most = iter(items), at_once or len(items)
-        watch_at_s = time.monotonic() + _WATCH_EVERY_S
-        try:
-            while pending or len(calls) < len(items):
-                for item in itertools.islice(unstarted, most - len(pending)):
-                    calls.append(self._calls.submit(call, item))
-                    pending.add(calls[-1])
-                until = FIRST_COMPLETED if len(calls) < len(items) else FIRST_EXCEPTION
-                done, pending = wait(pending, _WATCH_EVERY_S, until)
-                for finished in (each for each in calls if each in done):
-                    _raise_as_run_error(finished.exception())
-                if is_watched and pending and time.monotonic() >= watch_at_s:
-                    self._watch()
-                    watch_at_s = time.monotonic() + _WATCH_EVERY_S
-        finally:
-            for abandoned in pending:
-                abandoned.cancel()
-        return [finished.result() for finished in calls]
-
-    def _watch(self) -> None:  # noqa: B027
-        """Called now and then while calls take long."""
-
-
-def _raise_as_run_error(error: BaseException | None) -> None:
-    if isinstance(error, NodeLostError | DiskError):
-        raise error
-    if isinstance(error, InputError | RunError | RefusedError):
-        raise RunError(str(error)) from error
-    if isinstance(error, Exception):
-        raise RunError(describe_error(error)) from error
 
 
 def _memory_bytes() -> int:
@@ -149,28 +120,31 @@ class InProcessCluster(Cluster):
     def __init__(self, cores: int | None = None) -> None:
         super().__init__()
         self._cores = cores or 0
-        self._host = Host(self.node)
+        self._host: Host | None = None
 
     def overhead_bytes(self, experiment: "Experiment") -> int:
         return 0
 
     def launch(self, experiment: "Experiment") -> None:
         self._experiment = experiment
+        self._host = Host(self.process, watchdog=experiment.watchdog)
         if experiment.device != "cpu":
             self._cores = sum(experiment.plane_sizes)
 
     def brief(self, names: Sequence[str]) -> None:
-        self.each([self._experiment.briefing(names, cores=self._cores)], self._host.configure)
+        self.process("").configure(self._experiment.briefing(names, cores=self._cores))
         self.briefed.update(names)
 
-    def node(self, name: str) -> NodeApi:
-        return self._host.nodes[name]
+    def process(self, node: str) -> NodeApi:
+        assert self._host, "launch comes first"
+        return self._host
 
-    def crash(self, names: Sequence[str]) -> None:
+    def crash(self, names: Sequence[str]) -> list[str]:
         self.briefed.difference_update(names)
         for name in names:
-            self._host.crash(name)
+            self.process(name).crash(Victim(node=name))
+        return []
 
     def close(self) -> None:
-        super().close()
-        self._host.close()
+        if self._host:
+            self._host.close()

@@ -1,13 +1,15 @@
 """Nodes in other processes: reaching them, noticing that one is lost, and beginning again."""
 
 import secrets
+import threading
 import time
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
+from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
 from fedorbit.cores import usable_cores
-from fedorbit.errors import NodeLostError, RunError
+from fedorbit.errors import NodeLostError, RefusedError, RunError, StallError
 from fedorbit.names import ORCHESTRATOR
 from fedorbit.nodes.core_gate import CoreGate
 from fedorbit.transport.access import Access
@@ -16,12 +18,14 @@ from fedorbit.transport.client import RemotePeers
 from fedorbit.transport.node_pb2 import Victim, Vitals
 from fedorbit.transport.server import VERSION, Server
 
-from .cluster import Cluster
+from .cluster import Cluster, Item, Reply
 from .placement import Placement
 
 if TYPE_CHECKING:
     from ..engine.experiment import Experiment
 
+_MOST_CALLS_AT_ONCE = 32
+_WATCH_EVERY_S = 3
 _CRASH_TIMEOUT_S = 5
 _GLANCE_S = 0.25
 # Even a host on another continent answers in this time.
@@ -45,10 +49,16 @@ class GrpcCluster(Cluster):
         self._gate = CoreGate(1)
         self._addresses: dict[str, str] = {}
         self._peers = RemotePeers({}, access, "")
-        self._progress: list[int] = []
-        self._progress_s = 0.0
+        self._calls = ThreadPoolExecutor(_MOST_CALLS_AT_ONCE)
+        self._watch_at_s = 0.0
+        self._changing = threading.Lock()
+        """Held while a fault kills a process, which the watch must not take for an accident."""
 
     def connect(self, experiment: "Experiment", placement: Placement, one_machine: bool) -> None:
+        # A deployment has places for relays, whether or not the method has any.
+        wanted = set(experiment.nodes)
+        places = {name: [n for n in nodes if n in wanted] for name, nodes in placement.items()}
+        placement = {name: nodes for name, nodes in places.items() if nodes}
         self._experiment, self.placement = experiment, placement
         self._process_of = {node: name for name, nodes in placement.items() for node in nodes}
         is_apart = all(len(nodes) == 1 for nodes in placement.values())
@@ -69,8 +79,9 @@ class GrpcCluster(Cluster):
         self._peers.close()
         self._gate.close()
         self._gate = CoreGate(usable_cores())
-        self.server.attempt, self.server.nodes = secrets.token_hex(8), {ORCHESTRATOR: self._gate}
-        self._peers = RemotePeers(self._addresses, self.access, self.server.attempt)
+        self.attempt = secrets.token_hex(8)
+        self.server.serving = self.attempt, self._gate
+        self._peers = RemotePeers(self._addresses, self.access, self.attempt)
         self.briefed.clear()
 
     def start_processes(self, names: Collection[str], patience_s: float) -> dict[str, str]:
@@ -87,7 +98,7 @@ class GrpcCluster(Cluster):
         return restarts
 
     def brief(self, names: Sequence[str]) -> None:
-        wanted, peers, attempt = set(names), self._peers, self.server.attempt
+        wanted, peers, attempt = set(names), self._peers, self.attempt
 
         def configure(process: str) -> None:
             nodes = [node for node in self.placement[process] if node in wanted]
@@ -99,25 +110,70 @@ class GrpcCluster(Cluster):
             except RunError as error:
                 raise RunError(f"{process}: {error}") from error
 
-        # Unwatched, since a host may have to decode its data first.
-        self.each(self._processes_of(names), configure, is_watched=False)
+        self._gate.set_dead(names, False)
+        self.each(self._processes_of(names), configure)
         self.briefed.update(names)
 
-    def node(self, name: str) -> NodeApi:
-        return self._peers(name)
+    def process(self, node: str) -> NodeApi:
+        return self._peers(node)
 
-    def crash(self, names: Sequence[str]) -> None:
+    def process_name(self, node: str) -> str:
+        return self._process_of[node]
+
+    def nodes_in(self, process: str) -> Sequence[str]:
+        return self.placement[process]
+
+    def each(self, items: Sequence[Item], call: Callable[[Item], Reply]) -> list[Reply]:
+        """Stops waiting at the first failure."""
+        calls = [self._calls.submit(call, item) for item in items]
+        try:
+            for finished in wait(calls, return_when=FIRST_EXCEPTION).done:
+                finished.result()
+        except RefusedError as error:
+            raise RunError(str(error)) from error
+        finally:
+            for abandoned in calls:
+                abandoned.cancel()
+        return [finished.result() for finished in calls]
+
+    def crash(self, names: Sequence[str]) -> list[str]:
+        killed = []
         for name in names:
             process, was_built = self._process_of[name], name in self.briefed
-            self.briefed.discard(name)
+            with self._changing:
+                self.briefed.discard(name)
             if len(self.placement[process]) == 1:
                 self._instances.pop(process, None)
                 self._kill(process)
+                killed.append(process)
             elif was_built:
-                self.node(name).crash(Victim(node=name))
+                self.process(name).crash(Victim(node=name))
+        self._gate.set_dead(names, True)
+        return killed
+
+    def watch(self) -> None:
+        """A dead or stopped process fails its pulse, and one whose plug-in hangs says so."""
+        stall_s = self._experiment.scenario.recovery.stall_s
+        if time.monotonic() < self._watch_at_s:
+            return
+        with self._changing:
+            for process in self._processes_of(list(self.briefed)):
+                asked_s = time.monotonic()
+                try:
+                    vitals = self._vitals(process, stall_s)
+                except NodeLostError:
+                    if time.monotonic() - asked_s < stall_s:
+                        raise
+                    vitals = Vitals(stall=f"no answer for {stall_s:g} s (recovery.stall_s)")
+                if vitals.stall:
+                    self._kill(process)
+                    raise StallError(f"{process}: {vitals.stall}")
+                if vitals.instance != self._instances[process]:
+                    raise NodeLostError(f"{process} was restarted")
+        self._watch_at_s = time.monotonic() + min(_WATCH_EVERY_S, stall_s / 4)
 
     def close(self) -> None:
-        super().close()
+        self._calls.shutdown(wait=False, cancel_futures=True)
         self._gate.close()
         self._peers.close()
         self.server.stop()
@@ -132,7 +188,7 @@ class GrpcCluster(Cluster):
                     return self._vitals(process, max(_ROUND_TRIP_S, deadline_s - time.monotonic()))
                 except NodeLostError as loss:
                     self._peers.forget(self.placement[process][0])
-                    # No wait mends that.
+                    # A certificate error is permanent, so do not retry.
                     if "certificate" in str(loss).lower():
                         return (
                             f"the certificate of {process} is from another authority, or has"
@@ -142,7 +198,7 @@ class GrpcCluster(Cluster):
                         return f"{process} gave no answer in {patience_s:g} s ({loss})"
                 time.sleep(_GLANCE_S)
 
-        return self.each(processes, ask, is_watched=False)
+        return self.each(processes, ask)
 
     def _greet(self, process: str, vitals: Vitals) -> None:
         if vitals.version != VERSION:
@@ -160,28 +216,6 @@ class GrpcCluster(Cluster):
     def _kill(self, process: str) -> None:
         with suppress(NodeLostError):
             self._peers.connection(self.placement[process][0]).kill(process, _CRASH_TIMEOUT_S)
-
-    def _watch(self) -> None:
-        """A stopped process fails its pulse. A slow one makes progress; a hung one does not."""
-        processes, pulses = self._processes_of(self.briefed), []
-        stall_s = self._experiment.scenario.recovery.stall_s
-        for process in processes:
-            asked_s = time.monotonic()
-            try:
-                pulses.append(self._vitals(process, stall_s))
-            except NodeLostError:
-                if time.monotonic() - asked_s >= stall_s:
-                    self._kill(process)
-                raise
-        if (progress := [vitals.progress for vitals in pulses]) != self._progress:
-            self._progress, self._progress_s = progress, time.monotonic()
-        elif time.monotonic() - self._progress_s > stall_s:
-            stuck = [name for name, vitals in zip(processes, pulses, strict=True) if vitals.is_busy]
-            for process in stuck:
-                self._kill(process)
-            raise NodeLostError(
-                f"nothing moved for {stall_s:g} s (recovery.stall_s) in {', '.join(stuck)}"
-            )
 
     def _processes_of(self, names: Collection[str]) -> list[str]:
         return sorted({self._process_of[name] for name in names})

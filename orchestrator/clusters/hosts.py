@@ -44,7 +44,7 @@ class HostsCluster(GrpcCluster):
 
     def _place(self, experiment: "Experiment") -> Placement:
         """Nodes that nobody asked for go, a plane at a time, to the hosts that asked for none."""
-        targets = Targets(experiment.plane_sizes)
+        targets = Targets(experiment.scenario)
         homes: dict[str, str] = {}
         for address, wishes in self._wishes.items():
             try:

@@ -74,7 +74,7 @@ class ProcessCluster(GrpcCluster):
 
         silent: list[str] = []
         try:
-            return self.each(processes, ask, is_watched=False)
+            return self.each(processes, ask)
         except NodeLostError:
             self._order(kill=silent[:1])
             raise

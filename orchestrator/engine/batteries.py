@@ -1,82 +1,136 @@
-"""Batteries: filled by the Sun, and drained by idling, training and radios."""
+"""Batteries: filled by the Sun, and drained by idling, training and radios as these happen.
 
-import math
-from collections.abc import Iterable, Mapping, Sequence
-from typing import NamedTuple
+Sunlight is constant within each step of a grid of absolute time, so nothing depends on `round_s`.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
-from fedorbit.names import plane_of, role_of, satellite_name
+from fedorbit.names import GROUND, spacecraft_of
 from fedorbit.orbits.constellation import Floats, Spacecraft
 from fedorbit.orbits.sunlight import sunlit_shares
 from fedorbit.scenario.schema import Scenario
-from fedorbit.transport.node_pb2 import Transfer
 
+from ..records.schema import PowerRow
+from .clock import FAULT, Clock
+
+STEP_S = 30.0
 _HOUR_S = 3600
-_LONGEST_STEP_S = 30
-# Bounds memory however long a round is.
 _STEPS_AT_ONCE = 120
 
 
-class PowerReading(NamedTuple):
-    charge_ratio: float
-    """At the round's end."""
-    sunlit_ratio: float
+@dataclass(slots=True)
+class Battery:
+    charge_wh: float
+    since_s: float
+    """The instant of `charge_wh`."""
+    sunlit: float = 0.0
+    """The share of the present step."""
+    radios: int = 0
+    is_training: bool = False
+    is_resting: bool = False
+    token: int = 0
+    has_rested: bool = False
+    """In this round."""
+    sunlit_s: float = 0.0
+    """From the start of this round to `since_s`; negative if that lies before it."""
 
 
 class Batteries:
-    def __init__(self, scenario: Scenario, fleet: Sequence[Spacecraft]) -> None:
-        if scenario.power is None:
-            raise ValueError("the scenario has no power section")
-        self._scenario, self._power, self._fleet = scenario, scenario.power, fleet
-        self._names = [craft.node for craft in fleet]
-        first_wh = self._power.first_charge_ratio * self._power.capacity_wh
-        self.charge_wh = dict.fromkeys(self._names, first_wh)
-        """The whole state: restoring this restores the batteries."""
+    def __init__(
+        self,
+        batteries: dict[str, Battery],
+        clock: Clock,
+        scenario: Scenario,
+        fleet: Sequence[Spacecraft],
+    ) -> None:
+        """Fills an empty `batteries` as they are at launch."""
+        assert scenario.power
+        self._batteries, self._clock, self._fleet = batteries, clock, fleet
+        self._scenario, self._power = scenario, (power := scenario.power)
+        self._floor_wh = power.floor_ratio * power.capacity_wh
+        resume_ratio = power.floor_ratio + min(0.1, (1 - power.floor_ratio) / 2)
+        self._resume_wh = (power.resume_ratio or resume_ratio) * power.capacity_wh
+        self._sunlight: tuple[int, Floats] | None = None
+        if not batteries:
+            first_wh = power.first_charge_ratio * power.capacity_wh
+            batteries.update({craft.node: Battery(first_wh, 0.0) for craft in fleet})
+            clock.schedule(0.0, FAULT, "", "sunlight")
 
-    def resting(self) -> frozenset[str]:
-        floor_wh = self._power.floor_ratio * self._power.capacity_wh
-        return frozenset(name for name, charge_wh in self.charge_wh.items() if charge_wh < floor_wh)
+    def reading(self, node: str) -> tuple[float, bool]:
+        """The share of a full charge that its spacecraft has, and whether that is resting."""
+        battery = self._batteries[spacecraft_of(node)]
+        return self._charge_wh(battery) / self._power.capacity_wh, battery.is_resting
 
-    def advance(
-        self, round_index: int, transfers: Iterable[Transfer], training_s: Mapping[str, float]
-    ) -> dict[str, PowerReading]:
-        """Moves to the round's end. The energy of its work is drawn evenly through the round."""
-        power, round_s = self._power, self._scenario.round_s
-        work_j = power.training_w * self._by_satellite(training_s)
-        work_j += power.radio_w * self._by_satellite(_sending_s(transfers))
-        load_w = power.idle_w + work_j / round_s
+    def resting(self) -> list[str]:
+        return [name for name, battery in self._batteries.items() if battery.is_resting]
 
-        steps = math.ceil(round_s / _LONGEST_STEP_S)
-        times_s = np.linspace(*self._scenario.round_span_s(round_index), steps + 1)
-        charge_wh, sunlit_steps = self._by_satellite(self.charge_wh), np.zeros(len(self._names))
-        for first in range(0, steps, _STEPS_AT_ONCE):
-            some_s = times_s[first : first + _STEPS_AT_ONCE + 1]
-            for sunlit in sunlit_shares(self._fleet, self._scenario.start, some_s).T:
-                gain_wh = (power.solar_w * sunlit - load_w) * round_s / steps / _HOUR_S
-                charge_wh = np.clip(charge_wh + gain_wh, 0, power.capacity_wh)
-                sunlit_steps += sunlit
-        self.charge_wh = dict(zip(self._names, charge_wh.tolist(), strict=True))
-        ratios = (charge_wh / power.capacity_wh).tolist(), (sunlit_steps / steps).tolist()
-        return dict(zip(self._names, map(PowerReading, *ratios), strict=True))
+    def set_training(self, satellite: str, is_training: bool) -> None:
+        self._settle(satellite).is_training = is_training
+        self._watch(satellite)
 
-    def _by_satellite(self, amounts: Mapping[str, float]) -> Floats:
-        return np.array([amounts.get(name, 0.0) for name in self._names], np.float64)
+    def switch_radio(self, node: str, change: int) -> None:
+        if node != GROUND:
+            self._settle(satellite := spacecraft_of(node)).radios += change
+            self._watch(satellite)
 
+    def next_step(self) -> None:
+        step = int(self._clock.now_s // STEP_S)
+        block, column = divmod(step, _STEPS_AT_ONCE)
+        if self._sunlight is None or self._sunlight[0] != block:
+            times_s = STEP_S * (block * _STEPS_AT_ONCE + np.arange(_STEPS_AT_ONCE + 1))
+            self._sunlight = block, sunlit_shares(self._fleet, self._scenario.start, times_s)
+        for craft, share in zip(self._fleet, self._sunlight[1][:, column].tolist(), strict=True):
+            self._settle(craft.node).sunlit = share
+            self._watch(craft.node)
+        self._clock.schedule((step + 1) * STEP_S, FAULT, "", "sunlight")
 
-def _sending_s(transfers: Iterable[Transfer]) -> dict[str, float]:
-    hops_s: dict[tuple[str, str], list[float]] = {}
-    for transfer in transfers:
-        for hop in transfer.hops:
-            hops_s.setdefault((hop.src, hop.dst), []).append(hop.end_s - hop.start_s)
-    lengths_s: dict[str, list[float]] = {}
-    for (src, dst), each_s in hops_s.items():
-        # A hop between a relay and the satellite that it rides on needs no radio.
-        if _carrier(src) != _carrier(dst):
-            lengths_s.setdefault(_carrier(src), []).extend(each_s)
-    # An exact sum does not depend on the order in which nodes report.
-    return {sender: math.fsum(each_s) for sender, each_s in lengths_s.items()}
+    def cross(self, satellite: str, token: int) -> bool:
+        """Begins or ends a rest, unless the event was cancelled; says which."""
+        if (battery := self._batteries[satellite]).token != token:
+            return False
+        self._settle(satellite).is_resting = not battery.is_resting
+        battery.has_rested |= battery.is_resting
+        self._watch(satellite)
+        return True
 
+    def end_round(self, index: int) -> Iterator[PowerRow]:
+        """Reads the charges, and leaves them as they are."""
+        for name, battery in self._batteries.items():
+            lately_s = battery.sunlit * (self._clock.now_s - battery.since_s)
+            sunlit = round((battery.sunlit_s + lately_s) / self._scenario.round_s, 9) + 0.0
+            yield PowerRow(index, name, self.reading(name)[0], sunlit, int(battery.has_rested))
+            battery.sunlit_s, battery.has_rested = -lately_s, battery.is_resting
 
-def _carrier(node: str) -> str:
-    return satellite_name(plane_of(node), 0) if role_of(node) == "relay" else node
+    def _net_w(self, battery: Battery) -> float:
+        power = self._power
+        work_w = power.training_w * battery.is_training + power.radio_w * battery.radios
+        return power.solar_w * battery.sunlit - power.idle_w - work_w
+
+    def _charge_wh(self, battery: Battery) -> float:
+        gain_wh = self._net_w(battery) * (self._clock.now_s - battery.since_s) / _HOUR_S
+        return min(max(battery.charge_wh + gain_wh, 0.0), self._power.capacity_wh)
+
+    def _settle(self, satellite: str) -> Battery:
+        battery, now_s = self._batteries[satellite], self._clock.now_s
+        battery.sunlit_s += battery.sunlit * (now_s - battery.since_s)
+        battery.charge_wh, battery.since_s = self._charge_wh(battery), now_s
+        return battery
+
+    def _watch(self, satellite: str) -> None:
+        """Schedules its crossing of the floor or of the higher charge, if that is in this step."""
+        battery, now_s = self._batteries[satellite], self._clock.now_s
+        battery.token, net_w = 0, self._net_w(battery)
+        if battery.is_resting:
+            if self._resume_wh <= self._floor_wh:
+                return
+            gap_wh, toward_w = self._resume_wh - battery.charge_wh, net_w
+        elif self._floor_wh:
+            gap_wh, toward_w = battery.charge_wh - self._floor_wh, -net_w
+        else:
+            return
+        if gap_wh < 0 or (toward_w > 0 and gap_wh * _HOUR_S <= toward_w * STEP_S):
+            at_s = now_s + (gap_wh * _HOUR_S / toward_w if gap_wh > 0 else 0.0)
+            battery.token = self._clock.schedule(at_s, FAULT, satellite, "battery")

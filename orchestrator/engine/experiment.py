@@ -1,85 +1,87 @@
 """Everything that is settled before launch. Bad input surfaces here, before any work."""
 
-import math
 from collections.abc import Callable, Mapping, Sequence
+from functools import cached_property
 
 import numpy as np
 
-from fedorbit.cores import usable_cores
+from fedorbit.agents.checks import checked_state
+from fedorbit.agents.registry import agent_classes, build_method
 from fedorbit.data.partition import partition_dataset
 from fedorbit.data.prepare import prepare_dataset
 from fedorbit.errors import InputError
+from fedorbit.faults.schedule import remarks
+from fedorbit.faults.targets import Targets
 from fedorbit.mission import Mission
 from fedorbit.names import node_names, plane_of, role_of, slot_of
-from fedorbit.network.contacts import tau_max
-from fedorbit.network.grants import LinkGrants
-from fedorbit.plugins import describe_error
-from fedorbit.scenario.loading import plugin_sources, with_sources
+from fedorbit.network.geometry import Geometry
+from fedorbit.network.passes import tau_max
+from fedorbit.scenario.loading import plugin_sources, scenario_imports, with_sources
 from fedorbit.scenario.schema import Scenario
-from fedorbit.state import Array, encode_arrays
-from fedorbit.strategies.registry import build_strategy
+from fedorbit.state import State, encode_arrays, read_only
 from fedorbit.training.device import check_device
-from fedorbit.training.inference import warm_up
+from fedorbit.training.inference import use_one_thread, warm_up
 from fedorbit.training.model import Model, build_model, flattened_maps, layer_roles, weights_of
 from fedorbit.transport.api import MAX_PAYLOAD_BYTES, Parcel
 from fedorbit.transport.node_pb2 import Header, Setup
-
-from ..clusters.placement import MOST_SATELLITES_APART
-
-_SATELLITES_A_CORE = 16
+from fedorbit.watchdog import Watchdog
 
 
 class Experiment:
     def __init__(self, scenario: Scenario, say: Callable[[str], None], device: str = "cpu") -> None:
         check_device(device)
-        self.device = device
+        self.device, self.watchdog = device, Watchdog(scenario.recovery.stall_s)
         if (scenario.strategy.model_extra or {}).get("tau_max", 0) is None:
             scenario = scenario.with_keys("strategy", tau_max=tau_max(scenario))
         self.scenario = scenario
+        self.check_faults(scenario)
         self.plugin_sources = plugin_sources(scenario)
         # Later builds must not see edits made to the file while the run goes on.
         self._model_settings = with_sources(scenario, self.plugin_sources).model
-        self.grants = LinkGrants(scenario)
-        for note in self.grants.notes():
+        self.modules = scenario_imports(scenario, self.plugin_sources).modules
+        """The digests of the user's own modules that the plug-ins import."""
+        self.agents = agent_classes(scenario)
+        self.plane_sizes, self.nodes = scenario.constellation.plane_sizes, scenario.nodes
+        self._geometry = Geometry(scenario)
+        self.passes = self._geometry.passes
+        for note in [*self._geometry.notes(), *remarks(scenario)]:
             say(note)
-        self.plane_sizes = plane_sizes = scenario.constellation.plane_sizes
-        self.nodes = node_names(plane_sizes)
-        self._is_crowded = sum(plane_sizes) > MOST_SATELLITES_APART and device == "cpu"
-        # Enough to keep every core fed, while the models in flight stay few.
-        fed = math.ceil(_SATELLITES_A_CORE * usable_cores() / max(plane_sizes)) + 1
-        self.orbits_at_once = min(len(plane_sizes), fed) if self._is_crowded else len(plane_sizes)
-        self.satellites_at_work = sum(sorted(plane_sizes)[-self.orbits_at_once :])
-        self.dataset = prepare_dataset(scenario.data, say)
-        self.partition = partition_dataset(self.dataset, scenario.data, plane_sizes, scenario.seed)
-        self.test_samples = self.dataset.samples(
-            self.partition.test_rows, self.partition.channel_mean, self.partition.channel_std
+        self.dataset = dataset = prepare_dataset(scenario.data, say)
+        self.partition = partition = partition_dataset(
+            dataset, scenario.data, self.plane_sizes, scenario.seed, not scenario.has_relays
         )
-
-        # From the file's own name, so that an error points there.
-        classes = len(self.dataset.class_names)
-        model = build_model(scenario.model, self.dataset.image_shape, classes, scenario.seed)
-        warm_up(model, self.test_samples, scenario.training, device)
-        self.first_weights = weights_of(model)
-        self._first_payload = encode_arrays(self.first_weights)
-        self.model_bytes = len(self._first_payload)
+        statistics = partition.channel_mean, partition.channel_std
+        self.test_samples = dataset.samples(partition.test_rows, *statistics)
+        model = self.watchdog.before_launch("model.name", self._try_model)
+        self.first_weights = State(weights_of(model)).as_stored().model
+        self.model_bytes = len(encode_arrays(self.first_weights))
         if self.model_bytes > MAX_PAYLOAD_BYTES:
             raise InputError(
                 f"model.name: the model is over {MAX_PAYLOAD_BYTES:,} bytes; shrink it"
             )
-        features, class_rows = layer_roles(model)
-        parameters = {name for name, _ in model.named_parameters(remove_duplicate=False)}
-        self.mission = Mission(
-            np.array([counts.sum(axis=0) for counts in self.partition.class_counts]),
-            frozenset(features),
-            frozenset(class_rows),
-            frozenset(model.state_dict().keys() - parameters),
-            scenario.seed,
-            flattened_maps(model),
-        )
-        try:
-            self.strategy = build_strategy(scenario.strategy, self.mission)
-        except Exception as error:
-            raise InputError(f"strategy.name: {describe_error(error)}") from error
+        self.mission = self._mission(model)
+        self.watchdog.before_launch("strategy.name", self._try_method)
+        self.has_backhaul = scenario.links.backhaul and self.method.uses_backhaul
+        self.plan = self._geometry.plan(self.has_backhaul)
+
+    @staticmethod
+    def check_faults(scenario: Scenario) -> None:
+        """Only a Strategy's relay is known to upload, so only there can a fault poison that."""
+        poisons = [(n, fault) for n, fault in enumerate(scenario.faults) if fault.kind == "poison"]
+        for number, fault in poisons if scenario.pacing is None else ():
+            if any(
+                role_of(node) == "relay" for nodes in Targets(scenario).of(fault) for node in nodes
+            ):
+                raise InputError(
+                    f"faults.{number}.target: under a method of agents, poison acts only on what"
+                    " satellites train; name satellites or a plane"
+                )
+
+    @property
+    def has_damaging_faults(self) -> bool:
+        """Whether the scenario has a fault that can make an update unfit to merge."""
+        faults = self.scenario.faults
+        return any(fault.kind in ("poison", "bitflip") and fault.rate != 0 for fault in faults)
 
     def build_model(self) -> Model:
         classes = len(self.dataset.class_names)
@@ -95,13 +97,7 @@ class Experiment:
         cores: int = 0,
     ) -> Parcel:
         """What `Configure` tells the process of these nodes."""
-        partition, mission = self.partition, self.mission
-        shared: dict[str, Array] = {
-            "orbit_class_counts": mission.class_counts,
-            "channel_mean": partition.channel_mean,
-            "channel_std": partition.channel_std,
-        }
-        shared |= {f"maps/{name}": np.array(maps) for name, maps in mission.flattened_maps.items()}
+        mission = self.mission
         setup = Setup(
             attempt=attempt,
             # A node is told of a fault when it strikes.
@@ -112,37 +108,89 @@ class Experiment:
             class_rows=mission.class_rows,
             buffers=mission.buffers,
             dataset_digest=self.dataset.digest,
-            arrays=encode_arrays(shared),
             device=self.device,
-            nodes={name: encode_arrays(self._arrays_of(name)) for name in nodes},
+            nodes={name: self._arrays_of(name) for name in nodes},
             cores=cores,
-            is_crowded=self._is_crowded,
         )
-        return Parcel(Header(setup=setup), self._first_payload)
-
-    def _arrays_of(self, node: str) -> dict[str, Array]:
-        match role_of(node):
-            case "relay":
-                return {"satellite_class_counts": self.partition.class_counts[plane_of(node)]}
-            case "satellite":
-                return {"rows": self.partition.train_rows[plane_of(node)][slot_of(node)]}
-        return {}
+        return Parcel(Header(setup=setup), self._shared_payload)
 
     def assumptions(self) -> list[str]:
         """What this run grants that a real constellation would not."""
-        links = self.scenario.links
+        scenario, links, compute = self.scenario, self.scenario.links, self.scenario.compute
+        least_s = compute.least_training_s
         in_force = {
             "The data are generated, not real imagery.": self.dataset.generated,
+            f"Rounds set the pace: a client works, and the ground merges, at most once in round_s"
+            f" ({scenario.round_s:g} s), so times depend on it; strategy.pacing: arrivals frees"
+            " them.": scenario.pacing == "rounds",
             "Backhaul: every orbit reaches the ground in every round, in view or not.": (
-                links.backhaul and self.strategy.uses_backhaul
+                self.has_backhaul
             ),
             "Sampled access: a link that is open as a round starts stays open through it.": (
                 links.access == "sampled"
             ),
             "Inter-satellite links are assumed; line of sight is not checked.": (
-                links.isl.model == "assumed"
+                links.isl.model == "assumed" and links.isl.topology != "none"
             ),
-            "Training takes no simulated time.": not self.scenario.compute.samples_per_s,
+            "The paper's scoring: FedAvg and its kin score the ground's model as every orbit's,"
+            " though no link has brought it there.": self.mission.scores_as_the_paper,
+            f"Training takes {f'{least_s:g} s of' if least_s else 'no'} simulated time, whatever"
+            " its size.": not compute.samples_per_s,
             "Channel statistics and sample counts are shared before launch.": True,
         }
-        return [text for text, holds in in_force.items() if holds] + self.strategy.assumptions()
+        return [text for text, holds in in_force.items() if holds] + self._method_assumptions
+
+    def _try_model(self) -> Model:
+        use_one_thread()
+        scenario, classes = self.scenario, len(self.dataset.class_names)
+        # From the file's own name, so that an error points there.
+        model = build_model(scenario.model, self.dataset.image_shape, classes, scenario.seed)
+        warm_up(model, self.test_samples, scenario.training, self.device)
+        return model
+
+    def _try_method(self) -> None:
+        self.method = build_method(self.scenario.strategy, self.mission)
+        self._method_assumptions = list(self.method.assumptions())
+        self.first_states = {}
+        for role, kind in self.agents.items():
+            first_state, weights = kind(self.method).first_state, self.first_weights
+            self.first_states[role] = checked_state(
+                first_state(dict(weights)), first_state, weights
+            )
+
+    def _mission(self, model: Model) -> Mission:
+        scenario, by_plane = self.scenario, self.partition.class_counts
+        features, class_rows = layer_roles(model)
+        parameters = {name for name, _ in model.named_parameters(remove_duplicate=False)}
+        by_satellite = read_only(np.vstack(by_plane))
+        satellites = node_names(self.plane_sizes, has_relays=False)[1:]
+        return Mission(
+            read_only([each.sum(axis=0) for each in by_plane])
+            if scenario.has_relays
+            else by_satellite,
+            frozenset(features),
+            frozenset(class_rows),
+            frozenset(model.state_dict().keys() - parameters),
+            scenario.seed,
+            flattened_maps(model),
+            tuple(scenario.clients),
+            dict(zip(satellites, by_satellite, strict=True)),
+            scenario.evaluation.convention == "paper",
+        )
+
+    @cached_property
+    def _shared_payload(self) -> bytes:
+        arrays = {
+            "client_class_counts": self.mission.class_counts,
+            "satellite_class_counts": np.vstack(self.partition.class_counts),
+            "channel_mean": self.partition.channel_mean,
+            "channel_std": self.partition.channel_std,
+            "plan": self.plan.table.view(np.uint8),
+        }
+        maps = {name: np.array(count) for name, count in self.mission.flattened_maps.items()}
+        return State(self.first_weights, {"launch": arrays, "maps": maps}).encode()
+
+    def _arrays_of(self, node: str) -> bytes:
+        if role_of(node) != "satellite":
+            return encode_arrays({})
+        return encode_arrays({"rows": self.partition.train_rows[plane_of(node)][slot_of(node)]})

@@ -3,17 +3,15 @@
 import hashlib
 from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING, Any
-from weakref import WeakKeyDictionary
 
 from fedorbit.errors import InputError
+from fedorbit.faults.schedule import span_s
 from fedorbit.faults.settings import Fault
 from fedorbit.scenario.copies import with_copies
-from fedorbit.scenario.loading import scenario_imports
+from fedorbit.scenario.schema import Scenario
 
 if TYPE_CHECKING:
     from .experiment import Experiment
-
-_MODULES: "WeakKeyDictionary[Experiment, dict[str, str]]" = WeakKeyDictionary()
 
 
 def inputs_of(experiment: "Experiment", rounds_done: int) -> dict[str, Any]:
@@ -26,21 +24,14 @@ def inputs_of(experiment: "Experiment", rounds_done: int) -> dict[str, Any]:
     # Stations and faults can be thousands, and this is written at every commit.
     lists = {
         "ground.stations": tree["ground"].pop("stations"),
-        "faults": [past for fault in scenario.faults if (past := _past(fault, rounds_done))],
+        "faults": [
+            past for fault in scenario.faults if (past := _past(fault, scenario, rounds_done))
+        ],
     }
     digests = {key: hashlib.sha256(repr(each).encode()).hexdigest() for key, each in lists.items()}
-    return dict(_flattened(tree)) | digests | _modules(experiment) | {"--device": experiment.device}
-
-
-def _modules(experiment: "Experiment") -> dict[str, str]:
-    """Read once, since a run keeps the modules that it has loaded, whatever becomes of their files.
-
-    fedorbit and installed libraries are left out, so that a run goes on under a newer release.
-    """
-    if experiment not in _MODULES:
-        found = scenario_imports(experiment.scenario, experiment.plugin_sources).modules
-        _MODULES[experiment] = {f"the module {name}": found[name] for name in sorted(found)}
-    return _MODULES[experiment]
+    # fedorbit and installed libraries are left out, so that a run goes on under a newer release.
+    modules = {f"the module {name}": digest for name, digest in sorted(experiment.modules.items())}
+    return dict(_flattened(tree)) | digests | modules | {"--device": experiment.device}
 
 
 def refuse_changes(committed: Mapping[str, Any], now: Mapping[str, Any]) -> None:
@@ -57,13 +48,19 @@ def refuse_changes(committed: Mapping[str, Any], now: Mapping[str, Any]) -> None
             )
 
 
-def _past(fault: Fault, rounds_done: int) -> dict[str, Any] | None:
+def _past(fault: Fault, scenario: Scenario, rounds_done: int) -> dict[str, Any] | None:
     """What the run itself adds to the scenario counts only as far as it has been committed."""
     keys = fault.model_dump(mode="json")
     if fault.origin == "scenario":
         return keys
+    if span_s(fault, scenario)[0] >= rounds_done * scenario.round_s:
+        return None
     so_far = rounds_done - fault.round
-    return keys | {"rounds": min(fault.rounds or so_far, so_far)} if so_far > 0 else None
+    return (
+        keys | {"rounds": min(fault.rounds or so_far, so_far)}
+        if "round" in keys and "rounds" in keys
+        else keys
+    )
 
 
 def _flattened(tree: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:

@@ -11,6 +11,7 @@ from fedorbit.errors import InputError, RunError
 from fedorbit.faults.settings import Fault
 from fedorbit.faults.targets import Targets
 from fedorbit.scenario.loading import load_scenario
+from fedorbit.scenario.schema import Scenario
 from fedorbit.settings import check_settings
 
 from ..records.files import replace_file
@@ -27,14 +28,14 @@ def inject(
     folder: Path, kind: str, target: str, keys: Mapping[str, Any], say: Callable[[str], None]
 ) -> Fault:
     """Waits until the run has taken the fault, and returns it with the round in which it starts."""
-    if own := {"round", "origin"} & keys.keys():
+    if own := {"round", "at_s", "at", "origin"} & keys.keys():
         raise InputError(f"--set {min(own)}: a live fault starts at the next round; leave it out")
     fault = check_settings(Fault, {"kind": kind, "target": target, **keys})
     _wait_for_start(folder, say)
     read_summary(folder)
     require_run(folder)
     scenario = load_scenario(folder / "scenario.yaml")
-    Targets.in_scenario(scenario).of(fault)
+    Targets(scenario).of(fault)
     if not is_being_written(folder):
         raise InputError(f"nothing is running in {folder}; give the folder of a run in progress")
     request = folder / INBOX / f"{time.time_ns()}-{secrets.token_hex(4)}.json"
@@ -69,14 +70,26 @@ def _wait_for_start(folder: Path, say: Callable[[str], None]) -> None:
         time.sleep(_POLL_S)
 
 
-def take_requests(folder: Path, round_index: int, accept: Callable[[Fault], None]) -> None:
+def _starting(fault: Fault, round_index: int, scenario: Scenario) -> Fault:
+    """A fault with a rate counts rounds of its own, which may not be the run's."""
+    if fault.rate is None or scenario.period_s == scenario.round_s:
+        return fault.model_copy(update={"round": round_index, "origin": "live"})
+    keys = fault.model_dump() | {"at_s": round_index * scenario.round_s}
+    return Fault.model_validate(
+        {k: v for k, v in keys.items() if k != "round"} | {"origin": "live"}
+    )
+
+
+def take_requests(
+    folder: Path, round_index: int, scenario: Scenario, accept: Callable[[Fault], None]
+) -> None:
     """`accept` must have put the fault on disk when it returns."""
     for request in sorted((folder / INBOX).glob("*.json")):
         if not _REQUEST_NAME.fullmatch(request.name):
             continue
         try:
             fault = Fault.model_validate_json(request.read_bytes())
-            accept(fault.model_copy(update={"round": round_index, "origin": "live"}))
+            accept(_starting(fault, round_index, scenario))
             text = str(round_index)
         except FileNotFoundError:
             continue

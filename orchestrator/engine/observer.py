@@ -1,12 +1,10 @@
 """Hearing how a run goes."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from fedorbit.scenario.schema import Scenario
 
-if TYPE_CHECKING:
-    from .outcome import RoundOutcome
+from ..records.schema import RoundRecord
 
 
 class Observer:
@@ -18,5 +16,5 @@ class Observer:
     def launched(self, scenario: Scenario, folder: Path, processes: int) -> None:
         """`processes` is 0 for a run in one process."""
 
-    def committed(self, outcome: "RoundOutcome") -> None:
+    def committed(self, record: RoundRecord) -> None:
         """A round is on disk."""

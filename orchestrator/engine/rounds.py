@@ -1,167 +1,115 @@
-"""The clock: one round, from granting its links to gathering what the nodes did and now hold."""
+"""Playing a round: the simulator runs to its end, the nodes are saved, and the models are scored."""
 
+import threading
 import time
-from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable
+from typing import Any, TypeVar
 
-from fedorbit.faults.schedule import ActiveFault
-from fedorbit.faults.windows import Conditions
-from fedorbit.names import GROUND, ISL, plane_of, relay_name, role_of
-from fedorbit.network.transfers import start_s
-from fedorbit.orchestrator.engine.batteries import Batteries
-from fedorbit.state import State, Weights
-from fedorbit.strategies.checks import checked_state, checked_weights
-from fedorbit.transport.api import SCORED_PART, Parcel
-from fedorbit.transport.node_pb2 import Empty, Grant, Header, Record, Window
+from fedorbit.errors import RunError
+from fedorbit.metrics import Tally
 
 from ..clusters.cluster import Cluster
-from .checkpoint import Checkpoint, Commit, NodeCheckpoint, StoredPart
+from ..monitoring.counting import RoundCounter
+from ..records.schema import RoundRecord
+from ..records.totals import Totals
+from .calls import NodeCalls
+from .checkpoint import Checkpoint, Commit, Draft
 from .experiment import Experiment
-from .outcome import RoundOutcome
-from .scoring import Models, Scorer
+from .scoring import Models, Scorer, read_models
+from .simulator import Simulator
+from .supervisor import Supervisor
+
+Result = TypeVar("Result")
 
 
-class Clock:
-    def __init__(self, experiment: Experiment, cluster: Cluster, checkpoint: Checkpoint) -> None:
-        self._experiment, self._cluster, self._checkpoint = experiment, cluster, checkpoint
-        self._scenario = scenario = experiment.scenario
-        self._relays = [relay_name(plane) for plane in range(len(experiment.plane_sizes))]
-        self._scorer = Scorer(experiment)
-        fleet = experiment.grants.contacts.fleet
-        self._batteries = Batteries(scenario, fleet) if scenario.power else None
+class RoundPlayer:
+    """The work is done on another thread, while this one watches for hangs and lost processes."""
+
+    def __init__(
+        self,
+        experiment: Experiment,
+        cluster: Cluster,
+        checkpoint: Checkpoint,
+        supervisor: Supervisor,
+    ) -> None:
+        self._experiment, self._cluster = experiment, cluster
+        self._checkpoint, self._supervisor = checkpoint, supervisor
+        self._scorer, self._counter = Scorer(experiment), RoundCounter(experiment.scenario)
+        self._attempt: tuple[str, Simulator, NodeCalls] | None = None
+        self._playing = threading.Lock()
         self._lap_began_s = time.monotonic()
 
-    def play(
-        self,
-        commit: Commit,
-        strikes: list[ActiveFault],
-        coming: Iterable[tuple[ActiveFault, float]],
-    ) -> tuple[RoundOutcome, dict[str, NodeCheckpoint]]:
-        """The round after `commit`. It changes nothing that a second try would start from."""
-        round_index, batteries = commit.totals.rounds_done, self._batteries
-        if batteries and commit.totals.charge_wh:
-            batteries.charge_wh = dict(commit.totals.charge_wh)
-        resting = batteries.resting() if batteries else frozenset()
-        conditions = Conditions(self._scenario, strikes, coming, resting)
-        planned = self._experiment.grants.windows(round_index)
-        by_plane = [conditions.apply(plane, windows) for plane, windows in enumerate(planned)]
+    def build_nodes(self, commit: Commit) -> tuple[Simulator, NodeCalls]:
+        """As they were at `commit`, unless this attempt has them already."""
+        if self._attempt is None or self._attempt[0] != self._cluster.attempt:
+            self._supervisor.start_attempt(commit.world.get("crashed", []))
+            calls = NodeCalls(self._cluster, Draft(self._checkpoint, commit))
+            simulator = Simulator(self._experiment, commit.world, calls, self._supervisor.revive)
+            self._attempt = self._cluster.attempt, simulator, calls
+            self._watched(lambda: simulator.build_nodes(self._supervisor.away_since))
+        return self._attempt[1:]
 
-        records = self._run_nodes(round_index, by_plane, strikes, resting)
-        nodes = commit.nodes | self._save(round_index, records, commit.nodes)
-        scores = self._scorer(self.models(nodes)) if self._is_scored(round_index) else None
+    def play(self, commit: Commit) -> tuple[RoundRecord, Totals, dict[str, Any]]:
+        """The round after `commit`, with the next commit's totals and its other fields."""
+        index = commit.totals.rounds_done
+        self._supervisor.prepare_round(index)
+        simulator, calls = self.build_nodes(commit)
+        calls.draft = Draft(self._checkpoint, commit)
 
-        transfers = [transfer for record in records.values() for transfer in record.received]
-        merges = [(name, merged) for name, record in records.items() for merged in record.merged]
-        rate = self._scenario.compute.samples_per_s
-        samples = {name: r.samples_trained for name, r in records.items() if r.samples_trained}
-        training_s = {name: count / rate for name, count in samples.items()} if rate else {}
-        power = batteries.advance(round_index, transfers, training_s) if batteries else {}
-        outcome = RoundOutcome(
-            round=round_index,
-            windows=[window for windows in by_plane for window in windows],
-            transfers=sorted(transfers, key=lambda t: (start_s(t), t.id, t.offset, t.sending)),
-            merges=sorted(merges, key=lambda row: (row[0] == GROUND, row[1].time_s)),
-            strikes=strikes,
-            visible=[plane_of(name) for name, record in records.items() if record.visible],
-            samples_trained=sum(samples.values()),
-            training_s=training_s,
-            resting=resting,
-            power=power,
-            charge_wh=dict(batteries.charge_wh) if batteries else {},
-            scores=scores,
-            wall_s=self._lap_s(),
-        )
-        return outcome, nodes
+        def work() -> tuple[RoundRecord, Totals, dict[str, Any]]:
+            record = simulator.play_round(index)
+            calls.save()
+            fields = calls.draft.fields() | {"world": simulator.save()}
+            return record, self._add_up(record, commit.totals, calls.draft), fields
 
-    def models(self, nodes: Mapping[str, NodeCheckpoint]) -> Models:
-        """For scoring and export only. A dead node's is the one that it will return with."""
-        strategy, first = self._experiment.strategy, self._experiment.first_weights
+        return self._watched(work)
 
-        def read(name: str) -> State:
-            if name in nodes:
-                return State.decode(self._checkpoint.read(nodes[name].parts[SCORED_PART]))
-            if name == GROUND:
-                return State(first)
-            return checked_state(strategy.start_orbit(first), strategy.start_orbit, first)
+    def models(self, commit: Commit) -> Models:
+        draft = Draft(self._checkpoint, commit)
+        return self._experiment.watchdog.run(lambda: read_models(self._experiment, draft))
 
-        ground = read(GROUND)
+    def stop(self) -> None:
+        """Whatever is still playing stops at its next call to a node."""
+        if self._attempt:
+            self._attempt[2].close()
 
-        def read_personal(name: str) -> Weights:
-            weights = strategy.personal_model(read(name), ground)
-            return checked_weights(weights, strategy.personal_model, ground.model)
+    def abandon_attempt(self) -> None:
+        self.stop()
+        self._cluster.abandon_attempt()
+        self._watched(lambda: None)
 
-        orbits = self._cluster.each(self._relays, read_personal, is_watched=False)
-        scored = checked_weights(strategy.ground_model(ground), strategy.ground_model, ground.model)
-        return Models(orbits, scored)
+    def _watched(self, work: Callable[[], Result]) -> Result:
+        def alone() -> Result:
+            with self._playing:
+                return work()
 
-    def _run_nodes(
-        self,
-        round_index: int,
-        by_plane: Sequence[Sequence[Window]],
-        strikes: Sequence[ActiveFault],
-        resting: frozenset[str],
-    ) -> dict[str, Record]:
-        node, each = self._cluster.node, self._cluster.each
-        alive = [name for name in self._experiment.nodes if name in self._cluster.briefed]
-        at_work = set(alive) - {s.target for s in strikes if s.fault.kind == "hang"}
-        relays = [name for name in self._relays if name in at_work]
-        faults, low = defaultdict(list), defaultdict(list)
-        for strike in strikes:
-            faults[strike.target].append(strike.fault.model_dump_json())
-        for satellite in resting:
-            low[relay_name(plane_of(satellite))].append(satellite)
+        return self._experiment.watchdog.run(alone, self._cluster.watch)
 
-        def grant(name: str) -> Grant:
-            windows, own = _windows_of(name, by_plane), faults.get(name)
-            return Grant(round=round_index, windows=windows, faults_json=own, resting=low.get(name))
-
-        each(alive, lambda name: node(name).open_round(grant(name)))
-        orbits_at_once = self._experiment.orbits_at_once
-        each(relays, lambda name: node(name).run_round(Empty()), at_once=orbits_at_once)
-        each(sorted(at_work & {GROUND}), lambda name: node(name).run_round(Empty()))
-        if self._scenario.links.backhaul:
-            each(relays, lambda name: node(name).synchronise(Empty()))
-        records = each(alive, lambda name: node(name).close_round(Empty()))
-        return dict(zip(alive, records, strict=True))
-
-    def _save(
-        self, round_index: int, records: Mapping[str, Record], before: Mapping[str, NodeCheckpoint]
-    ) -> dict[str, NodeCheckpoint]:
-        def store(node_and_part: tuple[str, str]) -> StoredPart:
-            name, part = node_and_part
-            content = self._cluster.node(name).read_part(Parcel(Header(part=part))).payload
-            return self._checkpoint.store(name, part, round_index, content)
-
-        changed = [
-            (n, part)
-            for n, record in records.items()
-            for part in record.parts
-            if record.parts[part]
-        ]
-        stored = dict(zip(changed, self._cluster.each(changed, store), strict=True))
-        return {
-            name: NodeCheckpoint(
-                notes=record.notes,
-                parts={p: stored.get((name, p)) or before[name].parts[p] for p in record.parts},
-            )
-            for name, record in records.items()
-        }
-
-    def _lap_s(self) -> float:
-        """Laps follow on from each other, so writing and committing a round are counted too."""
+    def _add_up(self, record: RoundRecord, before: Totals, draft: Draft) -> Totals:
+        scenario, changes = self._experiment.scenario, dict[str, Any]()
+        if self._is_scored(before):
+            models = read_models(self._experiment, draft)
+            self._refuse_silent_divergence(models)
+            scores = self._scorer(models)
+            record.line["accuracy"] = scores.accuracy
+            record.line["orbits"] = {"personal": scores.personal, "general": scores.general}
+            changes = {"recall": scores.recall, "scores_ground_as_clients": models.are_the_grounds}
+        # Laps follow on from each other, so writing and committing a round are counted too.
         began_s, self._lap_began_s = self._lap_began_s, time.monotonic()
-        return self._lap_began_s - began_s
+        record.line["wall_s"] = round(self._lap_began_s - began_s, 4)
+        self._counter.add(tally := Tally(before.metrics), record)
+        return before.after(record, scenario).model_copy(update=changes | {"metrics": tally.values})
 
-    def _is_scored(self, round_index: int) -> bool:
-        done, evaluation = round_index + 1, self._scenario.evaluation
-        return done % evaluation.every == 0 or done > self._scenario.rounds - evaluation.last_rounds
+    def _is_scored(self, before: Totals) -> bool:
+        scenario, done = self._experiment.scenario, before.rounds_done + 1
+        evaluation = scenario.evaluation
+        is_seeking_target = bool(evaluation.target) and before.to_target is None
+        is_last = done > scenario.rounds - evaluation.last_rounds
+        return is_seeking_target or is_last or done % evaluation.every == 0
 
-
-def _windows_of(name: str, by_plane: Sequence[Sequence[Window]]) -> Sequence[Window]:
-    """A relay schedules all of its plane's links; a satellite checks the ring and its own."""
-    if name == GROUND:
-        return [window for windows in by_plane for window in windows if window.link != ISL]
-    windows = by_plane[plane_of(name)]
-    if role_of(name) == "relay":
-        return windows
-    return [each for each in windows if each.link == ISL or name in (each.src, each.dst)]
+    def _refuse_silent_divergence(self, models: Models) -> None:
+        if not self._experiment.has_damaging_faults and (name := models.first_not_finite()):
+            raise RunError(
+                f"the model {name} is not finite, and no fault can have caused that; lower"
+                " training.learning_rate, or let node.merge leave such updates out"
+            )

@@ -12,6 +12,7 @@ from fedorbit.scenario.schema import Scenario
 from fedorbit.training.inference import use_one_thread
 
 from ..clusters.cluster import Cluster
+from ..monitoring.counting import tally_at_launch
 from ..pages.report import REPORT, write_report
 from ..records.ownership import require_resumable, require_room_for_run
 from ..records.reader import RunResult, open_run
@@ -79,8 +80,10 @@ def resume_folder(
             _refuse_fewer_rounds(scenario, commit)
             if not _is_finished(path):
                 commit.totals.accidents.append(Accident(round=done, node=ORCHESTRATOR))
-            elif scenario.rounds == done:
-                observer.say(f"{path} is finished; --set rounds={2 * done} would extend it")
+            elif commit.totals.is_complete(scenario):
+                hint = f"; --set rounds={2 * done} would extend it"
+                has_stopped = scenario.evaluation.stop_at_target and commit.totals.to_target
+                observer.say(f"{path} is finished{', at its target' if has_stopped else hint}")
                 return _with_report(path)
             observer.say(f"Going on from round {done}, with {done} of {scenario.rounds} done")
         commit = _begin(folder, experiment, commit)
@@ -129,7 +132,9 @@ def _begin(folder: RunFolder, experiment: Experiment, commit: Commit | None = No
         folder.write_inputs(experiment)
         if commit is None:
             inputs, sizes = inputs_of(experiment, 0), folder.begin_tables()
-            commit = Commit(inputs=inputs, totals=Totals.at_launch(), file_bytes=sizes)
+            commit = Commit(
+                inputs=inputs, totals=Totals(metrics=tally_at_launch().values), file_bytes=sizes
+            )
             Checkpoint(folder.path).commit(commit)
     except OSError as error:
         raise RunError(f"cannot write to {folder.path}: {error.strerror}") from error

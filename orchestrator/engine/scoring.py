@@ -1,22 +1,26 @@
 """Accuracy of the orbits' and the ground's models on the test data."""
 
 import hashlib
-import threading
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
+from functools import cache, partial
 
 import numpy as np
 from numpy.typing import NDArray
 
+from fedorbit.agents.checks import checked_weights
+from fedorbit.agents.statelessness import Unchanged
 from fedorbit.cores import usable_cores
-from fedorbit.state import Weights, encode_arrays
-from fedorbit.strategies.aids import log_shares
+from fedorbit.names import GROUND, role_of
+from fedorbit.state import State, Weights, encode_arrays
+from fedorbit.training.aids import log_shares
 from fedorbit.training.batches import Shard
 from fedorbit.training.device import device_context
 from fedorbit.training.inference import predict, use_one_thread
-from fedorbit.training.model import load_weights
+from fedorbit.training.model import Model, load_weights
+from fedorbit.watchdog import in_background
 
+from .checkpoint import Draft
 from .experiment import Experiment
 
 
@@ -24,6 +28,12 @@ from .experiment import Experiment
 class Models:
     orbits: Sequence[Weights]
     ground: Weights
+    are_the_grounds: bool = False
+    """Whether a client's is the ground's own, rather than a copy that it holds."""
+
+    def first_not_finite(self) -> str | None:
+        named = zip(self.names(), [*self.orbits, self.ground], strict=True)
+        return next((name for name, weights in named if not State(weights).is_finite()), None)
 
     def names(self) -> list[str]:
         return [*(f"orbit-{plane}" for plane in range(len(self.orbits))), "ground"]
@@ -42,14 +52,42 @@ class Models:
         return digest.hexdigest()
 
 
+def read_models(experiment: Experiment, saved: Draft) -> Models:
+    """For scoring and export only. A dead node's is the one that it will return with."""
+    method, like = experiment.method, experiment.first_weights
+
+    @cache
+    def decoded(key: int, is_grounds: bool) -> State:
+        """The ground's is kept apart, so that it can be told from an equal copy."""
+        return State.decode(saved.blob(key).content)
+
+    def state_of(name: str) -> State:
+        if name in saved.nodes:
+            return decoded(saved.nodes[name].scored, name == GROUND).copy()
+        first = experiment.first_states[role_of(name)]
+        return State.decode(first.encode()) if name == GROUND else first.copy()
+
+    ground, orbits, unchanged = state_of(GROUND), [], Unchanged(method)
+    for client in experiment.mission.clients:
+        with experiment.watchdog.guard():
+            weights = method.personal_model(state_of(client), ground.copy())
+        orbits.append(checked_weights(weights, method.personal_model, like))
+    with experiment.watchdog.guard():
+        scored = checked_weights(method.ground_model(ground.copy()), method.ground_model, like)
+    unchanged.check()
+    grounds = {id(array) for _, array in ground.arrays()}
+    is_shared = any(id(array) in grounds for each in orbits for array in each.values())
+    return Models(orbits, scored, is_shared)
+
+
 @dataclass(frozen=True)
 class Scores:
     """All in percent."""
 
-    accuracy: dict[str, float]
-    """personal, spread, general, ground and redrawn."""
+    accuracy: dict[str, float | None]
+    """personal, spread, general, redrawn and, once its model has been trained, ground."""
     personal: dict[int, float]
-    """By plane; orbits with no test data are left out."""
+    """By client; orbits with no test data are left out."""
     general: dict[int, float]
     recall: dict[str, list[float | None]] = field(default_factory=dict)
     """Of `ground` and each `orbit-N` on all test data, by class; None for a class with none."""
@@ -58,8 +96,8 @@ class Scores:
 def score(
     orbit_hits: Sequence[NDArray[np.bool_]],
     ground_hits: NDArray[np.bool_],
-    test_plane: NDArray[np.int64],
-    redrawn_plane: NDArray[np.int64],
+    test_client: NDArray[np.int64],
+    redrawn_client: NDArray[np.int64],
     shifted_hits: Sequence[NDArray[np.bool_]] | None = None,
 ) -> Scores:
     """`hits` say, for each test sample, whether a model classes it correctly.
@@ -75,14 +113,14 @@ def score(
     ) -> dict[int, float]:
         return {p: percent(hits[p][owners == p]) for p in np.unique(owners).tolist()}
 
-    personal = on_own_data(orbit_hits if shifted_hits is None else shifted_hits, test_plane)
+    personal = on_own_data(orbit_hits if shifted_hits is None else shifted_hits, test_client)
     general = {plane: percent(orbit_hits[plane]) for plane in personal}
     accuracy = {
         "personal": np.mean([*personal.values()]),
         "spread": np.ptp([*personal.values()]),
         "general": np.mean([*general.values()]),
         "ground": percent(ground_hits),
-        "redrawn": np.mean([*on_own_data(orbit_hits, redrawn_plane).values()]),
+        "redrawn": np.mean([*on_own_data(orbit_hits, redrawn_client).values()]),
     }
     return Scores({scope: float(value) for scope, value in accuracy.items()}, personal, general)
 
@@ -100,37 +138,48 @@ def recall(hits: NDArray[np.bool_], labels: NDArray[np.int64], classes: int) -> 
 class Scorer:
     def __init__(self, experiment: Experiment) -> None:
         self._experiment = experiment
-        self._local = threading.local()
-        self._threads = ThreadPoolExecutor(usable_cores(), initializer=use_one_thread)
+        self._models: dict[int, Model] = {}
+        """One for each thread."""
         self._device_context = device_context(experiment.device)
         self._test_data = Shard(experiment.test_samples, experiment.device)
 
     def __call__(self, models: Models) -> Scores:
         experiment, everyone = self._experiment, [*models.orbits, models.ground]
         shifts = np.zeros((len(everyone), len(experiment.dataset.class_names)), np.float32)
-        if experiment.strategy.aids.logit_shift:
+        if experiment.method.aids.logit_shift:
             shifts[:-1] = log_shares(experiment.mission.class_counts)
-        # Under FedAvg every orbit's model is the ground's: one pass serves them all.
-        holders: dict[int, list[int]] = {}
+        # One pass serves all who hold the same model.
+        holders: dict[frozenset[int], list[int]] = {}
         for index, weights in enumerate(everyone):
-            holders.setdefault(id(weights), []).append(index)
-        labels = experiment.test_samples.labels
+            holders.setdefault(frozenset(map(id, weights.values())), []).append(index)
+        labels, unmarked = experiment.test_samples.labels, iter(holders.values())
         hits, shifted_hits = np.empty((2, len(everyone), len(labels)), bool)
 
-        def mark(indices: list[int]) -> None:
-            logits = self._device_context(lambda: self._logits(everyone[indices[0]]))
-            hits[indices] = logits.argmax(axis=1) == labels
-            for index in indices:
-                shifted_hits[index] = (logits + shifts[index]).argmax(axis=1) == labels
+        def mark(thread: int) -> None:
+            use_one_thread()
+            for indices in unmarked:
+                with experiment.watchdog.guard(lambda: self._test_data.batches_loaded):
+                    logits = self._device_context(
+                        partial(self._logits, thread, everyone[indices[0]])
+                    )
+                hits[indices] = logits.argmax(axis=1) == labels
+                for index in indices:
+                    shifted_hits[index] = (logits + shifts[index]).argmax(axis=1) == labels
 
-        list(self._threads.map(mark, holders.values()))
-        planes = experiment.partition.test_plane, experiment.partition.redrawn_plane
-        scores = score(list(hits[:-1]), hits[-1], *planes, list(shifted_hits[:-1]))
+        threads = range(min(usable_cores(), len(holders)))
+        for marking in [in_background(partial(mark, thread)) for thread in threads]:
+            marking.result()
+        owners = experiment.partition.test_client, experiment.partition.redrawn_client
+        scores = score(list(hits[:-1]), hits[-1], *owners, list(shifted_hits[:-1]))
         recalls = [recall(row, labels, shifts.shape[1]) for row in hits]
-        return replace(scores, recall=dict(zip(models.names(), recalls, strict=True)))
+        by_model = dict(zip(models.names(), recalls, strict=True))
+        if all(np.array_equal(models.ground[n], a) for n, a in experiment.first_weights.items()):
+            scores.accuracy["ground"] = None
+            del by_model[GROUND]
+        return replace(scores, recall=by_model)
 
-    def _logits(self, weights: Weights) -> NDArray[np.float32]:
-        if not hasattr(self._local, "model"):
-            self._local.model = self._experiment.build_model().to(self._experiment.device)
-        load_weights(self._local.model, weights)
-        return predict(self._local.model, self._test_data)
+    def _logits(self, thread: int, weights: Weights) -> NDArray[np.float32]:
+        if thread not in self._models:
+            self._models[thread] = self._experiment.build_model().to(self._experiment.device)
+        load_weights(self._models[thread], weights)
+        return predict(self._models[thread], self._test_data)

@@ -7,20 +7,18 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 
-from fedorbit.errors import InputError, NodeLostError, RunError
+from fedorbit.errors import InputError, NodeLostError, RunError, StallError
 from fedorbit.metrics import Tally
-from fedorbit.transport.node_pb2 import Empty
 
 from ..clusters.cluster import Cluster
-from ..records.schema import csv_text, round_rows
+from ..records.schema import FLAWED, GROWING_TABLES, ROUNDS_FILE, csv_text
 from ..records.summary import Summary
-from ..records.writer import ROUNDS_FILE, RunFolder
-from .checkpoint import Checkpoint, Commit, NodeCheckpoint
+from ..records.writer import RunFolder
+from .checkpoint import Checkpoint, Commit
 from .experiment import Experiment
 from .inputs import inputs_of
 from .observer import Observer
-from .outcome import RoundOutcome
-from .rounds import Clock
+from .rounds import RoundPlayer
 from .supervisor import Supervisor
 
 # A node that dies this often in one round is being killed by its own work.
@@ -43,6 +41,7 @@ class Session:
         self._checkpoint = Checkpoint(folder.path)
         self._summary = Summary(experiment)
         self._supervisor = Supervisor(experiment, cluster, folder, observer.say)
+        self._player = RoundPlayer(experiment, cluster, self._checkpoint, self._supervisor)
 
     def run(self, speed: float | None) -> None:
         """`speed` is the most simulated seconds that may pass in one on the wall clock."""
@@ -52,6 +51,7 @@ class Session:
             self._launch()
             self._play_rounds(speed)
         except BaseException as error:
+            self._player.stop()
             raise self._stopped_by(error) from error.__cause__
         finally:
             with suppress(OSError):
@@ -60,41 +60,50 @@ class Session:
     def _launch(self) -> None:
         cluster = self._cluster
         cluster.launch(self._experiment)
-        self._until_done(lambda: self._supervisor.assemble(self._commit))
+        self._until_done(lambda: self._supervisor.launch(self._commit.totals.rounds_done))
+        self._until_done(lambda: self._player.build_nodes(self._commit))
         self._summary.startup_s = round(time.monotonic() - cluster.began_s, 3)
         processes = len({entry["address"] for entry in cluster.directory.values()})
         self._observer.launched(self._experiment.scenario, self._folder.path, processes)
 
     def _play_rounds(self, speed: float | None) -> None:
         scenario = self._experiment.scenario
-        clock = Clock(self._experiment, self._cluster, self._checkpoint)
-
-        def play() -> None:
-            strikes = self._supervisor.prepare_round(self._commit)
-            outcome, nodes = clock.play(self._commit, strikes, self._supervisor.schedule.coming())
-            self._write(outcome, nodes)
-            self._observer.committed(outcome)
-
-        while self._commit.totals.rounds_done < scenario.rounds:
+        while not self._commit.totals.is_complete(scenario):
             due_s = time.monotonic() + (scenario.round_s / speed if speed else 0)
-            self._until_done(play)
+            self._until_done(self._play_round)
             time.sleep(max(0, due_s - time.monotonic()))
-        self._until_done(lambda: self._supervisor.dismiss(self._commit))
-        models = clock.models(self._commit.nodes)
+        with suppress(NodeLostError):
+            self._supervisor.call_roll()
+        self._refuse_run_of_dropped_updates()
+        models = self._player.models(self._commit)
         files = {f"models/{name}": content for name, content in models.files().items()}
         self._folder.write_files(files, is_durable=True)
         self._summary.status, self._summary.model_hash = "finished", models.digest()
         self._publish()
 
-    def _until_done(self, step: Callable[[], None]) -> None:
+    def _refuse_run_of_dropped_updates(self) -> None:
+        updates = self._commit.totals.updates
+        flawed = {outcome: updates[outcome] for outcome in FLAWED if outcome in updates}
+        if flawed and "merged" not in updates and not self._experiment.has_damaging_faults:
+            causes = ", ".join(f"{count} {outcome}" for outcome, count in flawed.items())
+            raise RunError(
+                f"every update was dropped as not finite or malformed ({causes}), so nothing was"
+                " learnt; lower training.learning_rate, or check what the method returns"
+            )
+
+    def _until_done(self, step: Callable[[], object]) -> None:
         """A loss that no restart explains is the network's, and has the grace period to pass."""
         first_loss_s, unexplained, accidents = None, 0, self._supervisor.accidents
+        has_stalled = False
         for losses in itertools.count(1):
             known = len(accidents)
             try:
                 step()
                 break
             except NodeLostError as loss:
+                if has_stalled and isinstance(loss, StallError):
+                    raise RunError(str(loss)) from loss
+                has_stalled |= isinstance(loss, StallError)
                 first_loss_s = first_loss_s or time.monotonic()
                 unexplained = unexplained + 1 if len(accidents) == known else 0
                 # A death is sometimes noticed an attempt or two before its restart.
@@ -104,35 +113,30 @@ class Session:
                 if losses >= MOST_LOSSES_IN_A_ROW and not has_time:
                     cause = "check the network" if is_network else "perhaps for lack of memory"
                     raise RunError(f"{loss}; that is {losses} losses in a row, {cause}") from loss
-                self._cluster.abandon_attempt()
+                self._player.abandon_attempt()
                 time.sleep(_PAUSE_S if is_network else 0)
 
-    def _write(self, outcome: RoundOutcome, nodes: dict[str, NodeCheckpoint]) -> None:
-        experiment, cluster, before = self._experiment, self._cluster, self._commit
-        added = {f"{t}.csv": csv_text(t, rows, has_header=False) for t, rows in round_rows(outcome)}
-        added[ROUNDS_FILE] = json.dumps(outcome.as_json()).encode() + b"\n"
+    def _play_round(self) -> None:
+        before = self._commit
+        record, totals, fields = self._player.play(before)
+        added = {f"{table}.csv": csv_text(getattr(record, table)) for table in GROWING_TABLES}
+        added[ROUNDS_FILE] = json.dumps(record.line).encode() + b"\n"
         for name, content in added.items():
             if content:
                 self._folder.append(name, content)
-        totals = before.totals.after(outcome, experiment.scenario, experiment.nodes)
         totals.wall_s = self._wall_s()
         totals.accidents = self._earlier.accidents + self._supervisor.accidents
-        self._checkpoint.commit(
-            commit := Commit(
-                inputs=inputs_of(experiment, totals.rounds_done),
-                totals=totals,
-                file_bytes={name: before.file_bytes[name] + len(added[name]) for name in added},
-                nodes=nodes,
-            )
+        commit = Commit(
+            inputs=inputs_of(self._experiment, totals.rounds_done),
+            totals=totals,
+            file_bytes={name: before.file_bytes[name] + len(added[name]) for name in added},
+            **fields,
         )
+        self._checkpoint.commit(commit)
         self._commit = commit
-        self._checkpoint.keep_only(nodes)
-        try:
-            cluster.each(sorted(cluster.briefed), lambda name: cluster.node(name).commit(Empty()))
-        except NodeLostError:
-            # The round stands. Nodes get their metrics back with the rest of their state.
-            cluster.abandon_attempt()
+        self._checkpoint.keep_only(commit)
         self._publish()
+        self._observer.committed(record)
 
     def _publish(self) -> None:
         accidents = self._earlier.accidents + self._supervisor.accidents
@@ -146,7 +150,7 @@ class Session:
     def _tidy(self) -> None:
         self._folder.drop_results()
         self._folder.cut_back(self._commit.file_bytes)
-        self._checkpoint.keep_only(self._commit.nodes)
+        self._checkpoint.keep_only(self._commit)
 
     def _stopped_by(self, error: BaseException) -> BaseException:
         """Leaves the folder at its last commit, and says how to go on."""
@@ -165,7 +169,7 @@ class Session:
                 f"{cause}; {done} rounds are safe. {'Make room' if is_full else 'Mend that'}, then"
                 f" go on with `fedorbit resume {path}`"
             )
-        elif isinstance(error, RunError):
+        elif isinstance(error, RunError) and done < self._experiment.scenario.rounds:
             error = RunError(f"{error} (in round {done})")
         elif isinstance(error, KeyboardInterrupt):
             self._observer.say(f"Stopped after {done} rounds; go on with `fedorbit resume {path}`")

@@ -1,18 +1,15 @@
-"""Before each round: the faults in force, and every node as it was at the last commit, or dead."""
+"""Keeping the nodes' processes running, and writing live faults and absences into the scenario."""
 
 from collections.abc import Callable, Sequence
 from functools import partial
 
-from fedorbit.errors import InputError, RunError
-from fedorbit.faults.schedule import ActiveFault, FaultSchedule
+from fedorbit.errors import InputError, NodeLostError, RunError
+from fedorbit.faults.schedule import FaultSchedule
 from fedorbit.faults.settings import Fault
-from fedorbit.transport.api import Parcel
-from fedorbit.transport.node_pb2 import Header
 
 from ..clusters.cluster import Cluster
 from ..records.totals import Accident
 from ..records.writer import RunFolder
-from .checkpoint import Checkpoint, Commit
 from .experiment import Experiment
 from .live_faults import take_requests
 
@@ -26,104 +23,89 @@ class Supervisor:
         say: Callable[[str], None],
     ) -> None:
         self._experiment, self._cluster, self._folder, self._say = experiment, cluster, folder, say
-        self._checkpoint = Checkpoint(folder.path)
-        self.schedule = FaultSchedule(experiment.scenario)
         self.accidents: list[Accident] = []
         """Those since the run was started or resumed."""
+        self.away_since: dict[str, int] = {}
         self._faults_at_start = experiment.scenario.faults
-        self._crashed: set[str] = set()
-        self._away_since: dict[str, int] = {}
+        self._round = 0
 
-    def assemble(self, commit: Commit) -> None:
+    def launch(self, round_index: int) -> None:
         """At launch, a node that is missing is a mistake and not an outage."""
-        patience_s = max(self._cluster.start_timeout_s, self._grace_s)
-        if absent := self._bring_back(self._experiment.nodes, commit, patience_s):
+        self._round, patience_s = round_index, max(self._cluster.start_timeout_s, self._grace_s)
+        if absent := self._start_processes(self._experiment.nodes, patience_s):
             raise RunError(next(iter(absent.values())))
 
-    def prepare_round(self, commit: Commit) -> list[ActiveFault]:
-        round_index = commit.totals.rounds_done
-        take_requests(self._folder.path, round_index, self._add_live)
-        self._look_for_the_absent(round_index)
-        while True:
-            strikes = self.schedule.strikes(round_index)
-            crashed = {s.target for s in strikes if s.fault.kind == "crash"}
-            crashed &= set(self._experiment.nodes)
-            self._cluster.crash(sorted(crashed - self._crashed - self._away_since.keys()))
-            self._crashed = crashed
-            unwanted = crashed | self._cluster.briefed
-            if not (wanted := [name for name in self._experiment.nodes if name not in unwanted]):
-                return strikes
-            if absent := self._bring_back(wanted, commit, self._grace_s):
-                reason = next(iter(absent.values()))
-                if not self._cluster.briefed:
-                    raise RunError(
-                        f"no node answers, so the fault may lie here: {reason}; mend that, and go"
-                        " on with `fedorbit resume`"
-                    )
-                self._say(f"{reason}; going on without {_listed([*absent])}")
-                self._away_since |= dict.fromkeys(absent, round_index)
-                self._write_absences(round_index)
+    def prepare_round(self, round_index: int) -> None:
+        self._round = round_index
+        take_requests(self._folder.path, round_index, self._experiment.scenario, self._add_live)
+        self._look_for_the_absent()
 
-    def dismiss(self, commit: Commit) -> None:
-        """Brings back nodes that are down at the end, so that metrics add up to the ledger."""
-        gone = self._cluster.briefed | self._away_since.keys()
-        wanted = [name for name in self._experiment.nodes if name not in gone]
-        if wanted and self._cluster.directory:
-            self._bring_back(wanted, commit, self._grace_s)
+    def start_attempt(self, crashed: Sequence[str]) -> None:
+        """Gets the process of every node running, but for those that a fault keeps down."""
+        down = {*crashed, *self.away_since}
+        wanted = [name for name in self._experiment.nodes if name not in down]
+        if absent := self._start_processes(wanted, self._grace_s):
+            if len(absent) == len(wanted):
+                raise RunError(
+                    f"no node answers, so the fault may lie here: {next(iter(absent.values()))};"
+                    " mend that, and go on with `fedorbit resume`"
+                )
+            self._go_on_without(absent)
+
+    def revive(self, names: Sequence[str]) -> None:
+        """For nodes whose crash ends. If one stays away, the round is played again without it."""
+        if absent := self._start_processes(names, self._grace_s):
+            self._go_on_without(absent)
+            raise NodeLostError(next(iter(absent.values())))
+
+    def call_roll(self) -> None:
+        """At the end: a node that had nothing to do may have died unnoticed."""
+        self._start_processes(sorted(self._cluster.briefed), patience_s=0)
 
     @property
     def _grace_s(self) -> float:
         return self._experiment.scenario.recovery.grace_s
 
     def _start_processes(self, names: Sequence[str], patience_s: float) -> dict[str, str]:
+        """Returns those that stayed away, with the reason."""
         before = dict(self._cluster.directory)
         try:
             return self._cluster.start_processes(names, patience_s)
         finally:
             if self._cluster.directory != before:
                 self._folder.write_directory(self._cluster.directory)
+            for process in self._cluster.take_restarts():
+                if self.away_since.keys().isdisjoint(self._cluster.nodes_in(process)):
+                    self._say(f"{process} was restarted; going on from round {self._round}")
+                    self.accidents.append(Accident(round=self._round, node=process))
 
-    def _bring_back(
-        self, names: Sequence[str], commit: Commit, patience_s: float
-    ) -> dict[str, str]:
-        """Returns those that stayed away, with the reason."""
-        cluster, round_index = self._cluster, commit.totals.rounds_done
-        absent = self._start_processes(names, patience_s)
-        for process in cluster.take_restarts():
-            self._say(f"{process} was restarted; going on from round {round_index}")
-            self.accidents.append(Accident(round=round_index, node=process))
+    def _go_on_without(self, absent: dict[str, str]) -> None:
+        self._say(f"{next(iter(absent.values()))}; going on without {_listed([*absent])}")
+        self.away_since |= dict.fromkeys(absent, self._round)
+        self._write_absences()
 
-        def restore(name: str) -> None:
-            node, saved = cluster.node(name), commit.nodes[name]
-            for part, stored in saved.parts.items():
-                node.restore(Parcel(Header(part=part), self._checkpoint.read(stored)))
-            node.restore(Parcel(Header(notes=saved.notes)))
-
-        present = [name for name in names if name not in absent]
-        cluster.brief(present)
-        cluster.each([name for name in present if name in commit.nodes], restore)
-        return absent
-
-    def _look_for_the_absent(self, round_index: int) -> None:
-        if not self._away_since:
+    def _look_for_the_absent(self) -> None:
+        # One that went away in this very round stays away for it, so that its fault has a length.
+        if not (earlier := [n for n, first in self.away_since.items() if first < self._round]):
             return
-        still_away = self._start_processes(list(self._away_since), patience_s=0)
-        self._cluster.take_restarts()
-        if back := [name for name in self._away_since if name not in still_away]:
-            self._say(f"{_listed(back)} came back in round {round_index}")
-            self._away_since = {name: self._away_since[name] for name in still_away}
+        still_away = self._start_processes(earlier, patience_s=0)
+        if back := [name for name in earlier if name not in still_away]:
+            self._say(f"{_listed(back)} came back in round {self._round}")
+            self._write_absences(until_round=self._round)
+            self.away_since = {n: first for n, first in self.away_since.items() if n not in back}
             # The others' connections to them may be broken without knowing it.
             self._cluster.abandon_attempt()
-        self._write_absences(round_index)
+        self._write_absences()
 
-    def _write_absences(self, round_index: int) -> None:
+    def _write_absences(self, until_round: int | None = None) -> None:
         """Each covers the rounds so far and no more, so the scenario is true at every commit."""
-        crash = partial(Fault, kind="crash", origin="absence")
+        crash, stop = partial(Fault, kind="crash", origin="absence"), until_round or self._round + 1
         current = {
-            (name, first): crash(target=name, round=first, rounds=round_index + 1 - first)
-            for name, first in self._away_since.items()
+            (name, first): crash(target=name, round=first, rounds=stop - first)
+            for name, first in self.away_since.items()
+            if first < stop
         }
-        # In place, since the order of faults is that of their rows.
+        # In place, since a fault's number is its place.
         faults = [
             current.pop((fault.target, fault.round), fault) if fault.origin == "absence" else fault
             for fault in self._experiment.scenario.faults
@@ -138,11 +120,12 @@ class Supervisor:
         # The request outlives a crash that comes just after it was written into the scenario.
         if fault not in self._faults_at_start:
             self._set_faults([*self._experiment.scenario.faults, fault])
-            self._say(f"Live fault: {fault.kind} on {fault.target} from round {fault.round}")
+            self._say(f"Live fault: {fault.kind} on {fault.target} from round {self._round}")
 
     def _set_faults(self, faults: list[Fault]) -> None:
         scenario = self._experiment.scenario.model_copy(update={"faults": faults})
-        self.schedule = FaultSchedule(scenario)
+        FaultSchedule(scenario)
+        self._experiment.check_faults(scenario)
         self._experiment.scenario = scenario
         self._folder.write_scenario(self._experiment)
 

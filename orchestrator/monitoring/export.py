@@ -15,7 +15,8 @@ from ..pages.folder import read_passes, read_scenario
 from ..records.outputs import new_output, refuse_existing
 from ..records.ownership import require_run
 from ..records.reader import read_summary, reading
-from .replayed import tallies
+from .counting import RoundCounter, tally_at_launch
+from ..records.tables import read_rounds
 
 HISTORY = "history.om"
 # Prometheus forgets a series that has had no sample for five minutes.
@@ -52,9 +53,12 @@ def export_history(folder: Path, out: Path | None, force: bool) -> str:
 def _by_round(folder: Path, scenario: Scenario, rounds_done: int) -> dict[str, list[Series]]:
     # OpenMetrics wants each series whole, but the folder holds each round whole.
     columns: defaultdict[str, array[float]] = defaultdict(lambda: array("d"))
-    for tally in tallies(folder, scenario, rounds_done):
+    tally, counter = tally_at_launch(), RoundCounter(scenario)
+    for record in read_rounds(folder, read_summary(folder) | {"rounds_done": rounds_done}):
+        counter.add(tally, record)
         for key, value in tally.values.items():
-            columns[key].append(value)
+            if FAMILIES[key.partition(" ")[0]].kind != "histogram":
+                columns[key].append(value)
     round_ms = 1000 * scenario.round_s
     repeats = math.ceil(round_ms / _LONGEST_GAP_MS)
 

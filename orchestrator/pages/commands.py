@@ -19,7 +19,7 @@ from .report import REPORT, Report, run_report
 from .timeline import contact_chart
 
 if TYPE_CHECKING:
-    from fedorbit.network.contacts import ContactPlan
+    from fedorbit.network.passes import Passes
 
 _COMPARISON = Path("comparison.html")
 _PAPER_FORMATS = ("pdf", "png")
@@ -55,7 +55,7 @@ def write_reports(
         yield path
 
 
-def plot_contacts(plan: "ContactPlan", path: Path, force: bool) -> None:
+def plot_contacts(plan: "Passes", path: Path, force: bool) -> None:
     if path.suffix.lower()[1:] not in ("html", *_PAPER_FORMATS):
         raise InputError(f"--plot: {path} should end in .html, .pdf or .png")
     refuse_existing([path], "--plot", force)

@@ -3,7 +3,6 @@
 A plan may have millions of rows, so they are made a block of columns at a time.
 """
 
-import io
 import json
 import sys
 from collections.abc import Iterator, Sequence
@@ -12,11 +11,11 @@ from typing import Any
 import numpy as np
 from rich.cells import cell_len
 
-from fedorbit.network.contacts import ContactPlan, longest_gap
+from fedorbit.network.passes import Passes, longest_gap
 from fedorbit.orbits.constellation import NO_PLANE
 from fedorbit.orbits.fleet import left_out
 
-from .schema import COLUMNS, Row, Table
+from .schema import COLUMNS, csv_text
 
 _ROWS_AT_ONCE = 50_000
 _COLUMNS = COLUMNS["contacts"]
@@ -24,12 +23,12 @@ _COLUMNS = COLUMNS["contacts"]
 Cells = tuple[str, str, str, str, float, str]
 
 
-def contact_rows(plan: ContactPlan) -> Iterator[Row]:
+def contact_rows(plan: Passes) -> Iterator[Cells]:
     for block in _blocks(plan, _texts(plan)):
-        yield from (dict(zip(_COLUMNS, cells, strict=True)) for cells in block)
+        yield from block
 
 
-def contact_statistics(plan: ContactPlan) -> dict[str, Any]:
+def contact_statistics(plan: Passes) -> dict[str, Any]:
     in_view = plan.in_view()
     placed = plan.planes_of_passes != NO_PLANE
     planes, lengths_s = plan.planes_of_passes[placed], plan.table["end_s"] - plan.table["start_s"]
@@ -57,14 +56,14 @@ def contact_statistics(plan: ContactPlan) -> dict[str, Any]:
     }
 
 
-def print_contacts(plan: ContactPlan, output_format: str) -> None:
+def print_contacts(plan: Passes, output_format: str) -> None:
     {"csv": _print_csv, "json": _print_json, "table": _print_table}[output_format](plan)
     sys.stdout.flush()
     for note in [*(f"Left out of runs: {x}" for x in left_out(plan.scenario)), *plan.reentries()]:
         print(note, file=sys.stderr)
 
 
-def _blocks(plan: ContactPlan, texts: Sequence[Sequence[str]]) -> Iterator[Iterator[Cells]]:
+def _blocks(plan: Passes, texts: Sequence[Sequence[str]]) -> Iterator[Iterator[Cells]]:
     """`texts` are those of `_texts`, spelt once as the format needs them."""
     nodes, stations, names = (np.array(column, object) for column in texts)
     start = np.datetime64(plan.scenario.start.replace(tzinfo=None), "us")
@@ -83,7 +82,7 @@ def _blocks(plan: ContactPlan, texts: Sequence[Sequence[str]]) -> Iterator[Itera
         yield zip(nodes[crafts], sites, starts, ends, peaks_deg, names[crafts], strict=True)
 
 
-def _texts(plan: ContactPlan) -> list[list[str]]:
+def _texts(plan: Passes) -> list[list[str]]:
     """Whatever the satellite, station and name columns may hold."""
     return [
         [craft.node for craft in plan.fleet],
@@ -92,18 +91,16 @@ def _texts(plan: ContactPlan) -> list[list[str]]:
     ]
 
 
-def _print_csv(plan: ContactPlan) -> None:
+def _print_csv(plan: Passes) -> None:
     def as_cell(text: str) -> str:
-        written = io.StringIO()
-        Table(written, [text])
-        return written.getvalue()[:-1]
+        return csv_text([[text]]).decode()[:-1]
 
     print(",".join(_COLUMNS))
     for block in _blocks(plan, [list(map(as_cell, texts)) for texts in _texts(plan)]):
         sys.stdout.write("".join(map("%s,%s,%s,%s,%s,%s\n".__mod__, block)))
 
 
-def _print_json(plan: ContactPlan) -> None:
+def _print_json(plan: Passes) -> None:
     head = {
         "statistics": contact_statistics(plan),
         "satellites": [{"satellite": craft.node, "name": craft.name} for craft in plan.fleet],
@@ -120,7 +117,7 @@ def _print_json(plan: ContactPlan) -> None:
     print("]}")
 
 
-def _print_table(plan: ContactPlan) -> None:
+def _print_table(plan: Passes) -> None:
     # Laid out here, since rich's table takes a millisecond a row.
     nodes, stations, names = _texts(plan)
     # A Walker pattern's satellites have no other name.

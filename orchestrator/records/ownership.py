@@ -11,7 +11,7 @@ from typing import Any
 from fedorbit.errors import InputError
 
 from .files import replace_file
-from .reader import FORMAT_VERSION
+from .schema import FORMAT_VERSION
 
 LOCK_FILE = ".lock"
 RUN_MARKER = ".fedorbit-run"

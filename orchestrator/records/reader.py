@@ -11,7 +11,7 @@ from typing import Any
 
 from fedorbit.errors import InputError
 
-FORMAT_VERSION = 2
+from .schema import FORMAT_VERSION
 
 
 @dataclass(frozen=True)
@@ -23,8 +23,8 @@ class RunResult:
     """The lines of `rounds.jsonl`."""
 
     @property
-    def accuracy(self) -> dict[str, float]:
-        """personal, spread, general, ground and redrawn, in percent."""
+    def accuracy(self) -> dict[str, Any]:
+        """personal, spread, general, ground and redrawn, in percent; None for an untrained ground."""
         return dict(self.summary["accuracy"])
 
 

@@ -1,105 +1,170 @@
-"""The CSV tables that users get: their columns, and how a row is made."""
+"""The tables of a run's folder: a type for each one's rows, in the order of its columns.
+
+A column with a default is missing from folders of an earlier format.
+"""
 
 import csv
 import io
-from collections.abc import Iterable, Iterator, Mapping
-from typing import TYPE_CHECKING, TextIO
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import Annotated, Any, Literal, NamedTuple, TextIO
 
-from fedorbit.faults.schedule import ActiveFault
-from fedorbit.network.transfers import end_s, outcome, path, start_s
-from fedorbit.transport.node_pb2 import MergeInput, Transfer, Window
+from pydantic import AwareDatetime, Field, FiniteFloat, NonNegativeInt, PositiveFloat
 
-if TYPE_CHECKING:
-    from ..engine.outcome import RoundOutcome
+FORMAT_VERSION = 3
+ROUNDS_FILE = "rounds.jsonl"
 
-Row = Mapping[str, object]
+_NODE = r"(ground|relay-[0-9]{1,9}|sat-[0-9]{1,9}-[0-9]{1,9})"
+_TIME = r"-?[0-9]{1,20}(\.[0-9]+)?([eE]-[0-9]+)?"
+Node = Annotated[str, Field(pattern=f"^{_NODE}$")]
+Satellite = Annotated[str, Field(pattern="^sat-[0-9]{1,9}-[0-9]{1,9}$")]
+Name = Annotated[str, Field(pattern="^[A-Za-z0-9.-]*$")]
+Word = Annotated[str, Field(pattern="^[a-z][a-z0-9_]*$")]
+Link = Annotated[str, Field(pattern="^(isl|uplink|downlink|backhaul|onboard)$")]
+Count = Annotated[int, Field(ge=0, lt=2**63)]
+Seconds = Annotated[float, Field(gt=-1e12, lt=1e12)]
+Outcome = Literal["partial", "delivered", "corrupt", "no_route"]
 
-_HEADERS = {
-    "transfers": "round,start_s,end_s,src,dst,link,bytes,outcome,transfer_id,offset,path,payload,"
-    "trained_round,station,hop_times_s,resent_bytes",
-    "links": "round,src,dst,link,start_s,end_s,rate_mbps,light_s,station,loss,corruption",
-    "merges": "round,time_s,node,merge,source,transfer_id,trained_round,outcome",
-    "faults": "round,kind,target,origin,detail",
-    "power": "round,satellite,charge_ratio,sunlit_ratio,resting",
-    "contacts": "satellite,station,start,end,max_elevation_deg,name",
-    "partition": "satellite,class,samples",
+FLAWED = ("input_not_finite", "input_malformed", "merge_not_finite")
+"""The outcomes of an update that arrived, and was dropped for what it held."""
+ENGINE_EVENTS = frozenset(
+    {"sent", "arrived", "waiting", "no_route", "sent_again", "replaced", "expired", "given_up"}
+    | {f"training_{what}" for what in ("started", "ended", "stopped", "lost", "paused", "resumed")}
+    | {"resting", "recharged", "delayed"}
+)
+"""Those that no method may log."""
+
+
+class TransferRow(NamedTuple):
+    round: NonNegativeInt
+    start_s: Seconds
+    end_s: Seconds
+    src: Node
+    dst: Node
+    link: Link
+    bytes: Count
+    outcome: Outcome
+    transfer_id: Name
+    offset: Count
+    path: Annotated[str, Field(pattern=f"^({_NODE}(>{_NODE})+)?$")]
+    payload: Word
+    trained_round: NonNegativeInt | None
+    station: str
+    hop_times_s: Annotated[str, Field(pattern=f"^({_TIME}/{_TIME}( {_TIME}/{_TIME})*)?$")]
+    resent_bytes: Count = 0
+
+
+class LinkRow(NamedTuple):
+    round: NonNegativeInt
+    src: Node
+    dst: Node
+    link: Link
+    start_s: Seconds
+    end_s: Seconds
+    rate_mbps: PositiveFloat
+    light_s: Annotated[FiniteFloat, Field(ge=0)]
+    station: str
+    loss: Annotated[float, Field(ge=0, lt=1)] = 0.0
+    corruption: Annotated[float, Field(ge=0, le=1)] = 0.0
+
+
+class MergeRow(NamedTuple):
+    round: NonNegativeInt
+    time_s: Seconds
+    node: Node
+    merge: NonNegativeInt
+    source: Node
+    transfer_id: Name
+    trained_round: NonNegativeInt | None
+    outcome: Word
+
+
+class FaultRow(NamedTuple):
+    round: NonNegativeInt
+    kind: str
+    target: str
+    origin: str
+    detail: str
+    start_s: Seconds | None = None
+    end_s: Seconds | None = None
+
+
+class PowerRow(NamedTuple):
+    round: NonNegativeInt
+    satellite: Satellite
+    charge_ratio: FiniteFloat
+    sunlit_ratio: FiniteFloat
+    resting: Annotated[int, Field(ge=0, le=1)]
+
+
+class EventRow(NamedTuple):
+    round: NonNegativeInt
+    time_s: Seconds
+    node: Node
+    event: Word
+    subject: str
+    bundle: Name
+    payload: str
+    value: float | None
+    reason: str
+
+
+class PassRow(NamedTuple):
+    satellite: Satellite
+    station: str
+    start: AwareDatetime
+    end: AwareDatetime
+    max_elevation_deg: FiniteFloat
+    name: str = ""
+
+
+class ShardRow(NamedTuple):
+    satellite: Satellite
+    class_: str
+    samples: Count
+
+
+TABLES: dict[str, Any] = {
+    "transfers": TransferRow,
+    "links": LinkRow,
+    "merges": MergeRow,
+    "faults": FaultRow,
+    "power": PowerRow,
+    "events": EventRow,
+    "contacts": PassRow,
+    "partition": ShardRow,
 }
-COLUMNS = {table: header.split(",") for table, header in _HEADERS.items()}
-GROWING_TABLES = ("transfers", "links", "merges", "faults", "power")
+COLUMNS = {name: [each.rstrip("_") for each in row._fields] for name, row in TABLES.items()}
+GROWING_TABLES = ("transfers", "links", "merges", "faults", "power", "events")
+FIRST_FORMATS = {"faults": 2, "power": 2, "events": 3}
+"""Of the tables that format 1 lacks."""
 
 
-class Table:
-    def __init__(self, file: TextIO, columns: Iterable[str], has_header: bool = True) -> None:
-        self._file = file
-        self._writer = csv.DictWriter(file, list(columns), lineterminator="\n")
-        if has_header:
-            self.write([{column: column for column in self._writer.fieldnames}])
+@dataclass
+class RoundRecord:
+    """What one round adds to the folder."""
 
-    def write(self, rows: Iterable[Row]) -> None:
-        self._writer.writerows({key: _as_text(cell) for key, cell in row.items()} for row in rows)
-        self._file.flush()
+    round: int
+    line: dict[str, Any] = field(default_factory=dict)
+    """Its line of `rounds.jsonl`."""
+    transfers: list[TransferRow] = field(default_factory=list)
+    links: list[LinkRow] = field(default_factory=list)
+    merges: list[MergeRow] = field(default_factory=list)
+    faults: list[FaultRow] = field(default_factory=list)
+    power: list[PowerRow] = field(default_factory=list)
+    events: list[EventRow] = field(default_factory=list)
 
 
-def csv_text(table: str, rows: Iterable[Row], has_header: bool = True) -> bytes:
-    Table(text := io.StringIO(), COLUMNS[table], has_header).write(rows)
+def write_rows(file: TextIO, rows: Iterable[Iterable[object]]) -> None:
+    csv.writer(file, lineterminator="\n").writerows(map(_as_text, row) for row in rows)
+
+
+def csv_text(rows: Iterable[Iterable[object]]) -> bytes:
+    write_rows(text := io.StringIO(), rows)
     return text.getvalue().encode()
-
-
-def round_rows(played: "RoundOutcome") -> Iterator[tuple[str, Iterable[Row]]]:
-    """What a round adds to each of the growing tables."""
-    index = played.round
-    yield "transfers", map(_transfer_row, played.transfers)
-    yield "links", ({"round": index} | _fields(window) for window in played.windows)
-    yield "merges", ({"round": index, "node": node} | _fields(row) for node, row in played.merges)
-    yield "faults", (_fault_row(index, strike) for strike in played.strikes)
-    yield (
-        "power",
-        (
-            {"round": index, "satellite": name, "resting": int(name in played.resting)}
-            | reading._asdict()
-            for name, reading in played.power.items()
-        ),
-    )
 
 
 def _as_text(cell: object) -> object:
     """A spreadsheet would run text such as `=1+1` as a formula."""
     is_formula = isinstance(cell, str) and cell.startswith(("=", "+", "-", "@", "\t", "\r"))
     return f"'{cell}" if is_formula else cell
-
-
-def _transfer_row(transfer: Transfer) -> Row:
-    hops = transfer.hops
-    return {
-        "round": transfer.round,
-        "start_s": start_s(transfer),
-        "end_s": end_s(transfer),
-        "src": transfer.src,
-        "dst": transfer.dst,
-        "link": transfer.link,
-        "bytes": transfer.bytes,
-        "outcome": outcome(transfer),
-        "transfer_id": transfer.id,
-        "offset": transfer.offset,
-        "path": ">".join(path(transfer)),
-        "payload": transfer.payload,
-        "trained_round": transfer.trained_round if transfer.HasField("trained_round") else "",
-        "station": transfer.station,
-        "hop_times_s": " ".join(f"{hop.start_s!r}/{hop.end_s!r}" for hop in hops),
-        "resent_bytes": transfer.resent_bytes,
-    }
-
-
-def _fault_row(round_index: int, strike: ActiveFault) -> Row:
-    fault = strike.fault
-    named = {"round": round_index, "kind": fault.kind, "target": strike.target}
-    return named | {"origin": fault.origin, "detail": fault.terms}
-
-
-def _fields(message: Window | MergeInput) -> dict[str, object]:
-    return {
-        field.name: ""
-        if field.has_presence and not message.HasField(field.name)
-        else getattr(message, field.name)
-        for field in message.DESCRIPTOR.fields
-    }

@@ -3,7 +3,7 @@
 import itertools
 import json
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
@@ -21,14 +21,13 @@ from ..monitoring.scrape import scrape_files
 from .contacts import contact_rows
 from .files import replace_file, write_durably
 from .ownership import LOCK_FILE, RUN_MARKER
-from .schema import GROWING_TABLES, Row, csv_text
+from .schema import COLUMNS, GROWING_TABLES, ROUNDS_FILE, ShardRow, csv_text
 
 if TYPE_CHECKING:
     from ..engine.experiment import Experiment
 
 RUNS = Path("runs")
 INBOX = "inbox"
-ROUNDS_FILE = "rounds.jsonl"
 # `fedorbit fault` holds the lock for an instant, to learn whether anybody else does.
 _LOCK_TIMEOUT_S = 0.5
 
@@ -73,13 +72,13 @@ class RunFolder:
     def write_inputs(self, experiment: "Experiment") -> None:
         """What is known before launch. Once the scenario is there, the folder resumes."""
         (self.path / RUN_MARKER).touch()
-        self._models = [GROUND, *(f"orbit-{plane}" for plane in range(len(experiment.plane_sizes)))]
+        self._models = [GROUND, *(f"orbit-{n}" for n in range(len(experiment.mission.clients)))]
         _, copies = with_copies(experiment.scenario, experiment.plugin_sources)
         self.write_files(copies, is_durable=True)
         self.write_scenario(experiment)
         plan = {
-            "contacts.csv": csv_text("contacts", contact_rows(experiment.grants.contacts)),
-            "partition.csv": csv_text("partition", _partition_rows(experiment)),
+            "contacts.csv": _table("contacts", contact_rows(experiment.passes)),
+            "partition.csv": _table("partition", _partition_rows(experiment)),
         }
         self.write_files(plan, is_durable=True)
         (self.path / INBOX).mkdir(exist_ok=True)
@@ -90,7 +89,7 @@ class RunFolder:
 
     def begin_tables(self) -> dict[str, int]:
         """Returns the length of each file that grows with the rounds."""
-        files = {f"{table}.csv": csv_text(table, []) for table in GROWING_TABLES}
+        files = {f"{table}.csv": _table(table, []) for table in GROWING_TABLES}
         self.write_files(files | {ROUNDS_FILE: b""}, is_durable=True)
         return {name: len(content) for name, content in files.items()} | {ROUNDS_FILE: 0}
 
@@ -136,8 +135,12 @@ class RunFolder:
         self._lock.release()
 
 
-def _partition_rows(experiment: "Experiment") -> Iterator[Row]:
+def _table(name: str, rows: Iterable[Iterable[object]]) -> bytes:
+    return csv_text(itertools.chain([COLUMNS[name]], rows))
+
+
+def _partition_rows(experiment: "Experiment") -> Iterator[ShardRow]:
     for plane, by_slot in enumerate(experiment.partition.class_counts):
         for slot, counts in enumerate(by_slot.tolist()):
             for name, count in zip(experiment.dataset.class_names, counts, strict=True):
-                yield {"satellite": satellite_name(plane, slot), "class": name, "samples": count}
+                yield ShardRow(satellite_name(plane, slot), name, count)

@@ -69,7 +69,9 @@ class Cell:
         for folder in runs_of_cell(out / self.job.folder, scenario) if self.job else ():
             with suppress(InputError):
                 summary = open_run(folder).summary
-                if (summary["status"], summary["rounds_done"]) == ("finished", scenario.rounds):
+                has_stopped = scenario.evaluation.stop_at_target and summary["to_target"]
+                is_whole = has_stopped or summary["rounds_done"] == scenario.rounds
+                if summary["status"] == "finished" and is_whole:
                     self.summary, self.folder = summary, folder.relative_to(out)
                     return
 

@@ -12,7 +12,7 @@ from scipy.special import stdtrit
 
 from fedorbit.names import BACKHAUL, DOWNLINK, ISL, UPLINK
 
-from ..records.schema import Table
+from ..records.schema import write_rows
 from .cells import Cell
 from .grid import MEASURES, RESULT_COLUMNS, SCOPES, Grid
 
@@ -54,7 +54,8 @@ def tidy_csv(grid: Grid, cells: Sequence[Cell]) -> str:
             row["folder"] = cell.folder.as_posix()
         rows.append(row | cell.point.labels)
     text = io.StringIO()
-    Table(text, [*grid.axes, *RESULT_COLUMNS]).write(rows)
+    columns = [*grid.axes, *RESULT_COLUMNS]
+    write_rows(text, [columns, *([row.get(column) for column in columns] for row in rows)])
     return text.getvalue()
 
 

@@ -1,1 +1,1 @@
-"""An orbit relay: runs the intra-orbit rounds of one plane."""
+"""An orbit relay: the client of a plane."""

@@ -1,118 +1,114 @@
-"""A satellite trains on its own shard, and passes its relay's traffic to and from the ground."""
+"""A satellite hosts its agent and its store, and trains on its own shard in the background."""
 
-import math
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
+from functools import partial
+from types import SimpleNamespace
+from typing import NamedTuple
 
-from fedorbit.errors import RefusedError
+from fedorbit.agents.checks import storable
 from fedorbit.faults.damage import irradiated, misshapen, poisoned
-from fedorbit.names import GROUND, ORCHESTRATOR, plane_of, slot_of
-from fedorbit.network.transfers import end_s, start_s
+from fedorbit.nodes.blobs import Blob
+from fedorbit.nodes.hosted import HostedNode
 from fedorbit.nodes.launch import Launch
-from fedorbit.nodes.node import Node, read_state
+from fedorbit.nodes.memory import Job, Memory
+from fedorbit.nodes.trainers import Task, Trainers
 from fedorbit.state import State, Weights
-from fedorbit.strategies.checks import checked_state
 from fedorbit.training.inference import use_one_thread
 from fedorbit.training.learner import Learner
-from fedorbit.transport.api import Parcel, Peers
-from fedorbit.transport.node_pb2 import CoreClaim, Empty, Header, TrainOrder, TrainResult, Transfer
+from fedorbit.transport.node_pb2 import Actions, CoreClaim, Event
 
+# So few steps are over sooner than asking another process for a core would be.
 _FEW_STEPS = 3
 
 
-class Satellite(Node):
-    """It keeps nothing from one round to the next but its metrics."""
+class _Result(NamedTuple):
+    state: State
+    learner_memory: State
+    samples: int
 
-    def __init__(self, name: str, launch: Launch, arrays: Weights, peers: Peers) -> None:
-        super().__init__(name, launch, arrays, peers)
-        self._launch = launch
+
+class Satellite(HostedNode):
+    def __init__(self, name: str, launch: Launch, arrays: Weights, trainers: Trainers) -> None:
+        super().__init__(name, launch, arrays, trainers)
         statistics = launch.arrays["channel_mean"], launch.arrays["channel_std"]
-        self._shard = launch.dataset.samples(arrays["rows"], *statistics)
-        self._learner: Learner | None = None
+        # Copies, since the kernels are compiled for arrays that can be written.
+        self._shard = launch.dataset.samples(arrays["rows"], *(each.copy() for each in statistics))
+        self._trainers = trainers
+        # A GPU keeps each satellite's shard and recorded steps; on a CPU, a thread's model serves all.
+        self._scratch = trainers.local if launch.setup.device == "cpu" else SimpleNamespace()
+        self._running: tuple[Job, Task] | None = None
 
-    def progress(self) -> int:
-        return learner.samples_trained if (learner := self._learner) else 0
+    def restore(self, memory: Memory) -> None:
+        super().restore(memory)
+        self._follow_job()
 
-    def train(self, parcel: Parcel) -> Parcel:
-        row = self.inspect(parcel.header.transfer, parcel)
-        orbit = read_state(parcel.payload)
-        if not orbit.fits(self._launch.first_weights):
-            raise RefusedError(f"transfer {row.id} is not of this run's model")
-        self.enter(row)
-        if row.corrupt:
-            return Parcel(Header(was_corrupt=True))
-        if self.faults("hang"):
-            return Parcel(Header(result=TrainResult(delay_s=math.inf)))
+    def close(self) -> None:
+        self.memory.job = None
+        self._follow_job()
 
-        order = parcel.header.order
-        trained, samples = self._fit(orbit, order)
-        trained = poisoned(trained, orbit.model, self.faults("poison"))
-        when = self.round, order.intra_round
-        trained = irradiated(trained, self.faults("bitflip"), self.scenario.seed, self.name, *when)
-        result = TrainResult(
-            training_s=samples / (self.scenario.compute.samples_per_s or math.inf),
-            delay_s=sum(fault.delay_s for fault in self.faults("straggle")),
-        )
-        return Parcel.sealed(
-            Header(result=result), misshapen(trained, self.faults("poison")).encode()
-        )
+    def handle(self, event: Event) -> Actions:
+        if event.HasField("trained_samples") and self._running:
+            actions = self._end_training(event, *self._running)
+        else:
+            actions = super().handle(event)
+        self._follow_job()
+        return actions
 
-    def upload(self, parcel: Parcel) -> Parcel:
-        from_relay, to_ground = parcel.header.transfer, parcel.header.ground_leg
-        row = self.inspect(from_relay, parcel)
-        self._check_handover(from_relay, to_ground)
-        reply = Parcel(Header(was_corrupt=True))
-        if not row.corrupt:
-            onward = Header(transfer=to_ground, checksum=parcel.header.checksum)
-            reply = self.peers(GROUND).upload(Parcel(onward, parcel.payload))
-        self.enter(row)
-        return reply
+    def _follow_job(self) -> None:
+        """Starts the training that the memory names, and stops any other."""
+        job = self.memory.job
+        if self._running and self._running[0] is not job:
+            self._trainers.release(self._running[1])
+            self._running = None
+        if job and not self._running:
+            scenario, samples = self.launch.scenario, job.epochs * len(self._shard)
+            due_s = job.started_s + scenario.compute.training_s(samples)
+            claim = CoreClaim(node=self.name, due_s=due_s, samples=samples)
+            is_brief = samples < _FEW_STEPS * scenario.training.batch_size
+            task = Task(partial(self._train, job, self.memory.learner_memory), claim, is_brief)
+            self._running = job, task
+            self._trainers.submit(task)
 
-    def download(self, parcel: Parcel) -> Parcel:
-        from_ground, to_relay = parcel.header.ground_leg, parcel.header.transfer
-        self._check_handover(from_ground, to_relay)
-        reply = self.peers(GROUND).download(Parcel(Header(transfer=from_ground)))
-        if reply.payload and not self.receive(from_ground, reply):
-            return Parcel(Header(was_corrupt=True))
-        return reply
+    def _end_training(self, event: Event, job: Job, task: Task) -> Actions:
+        result: _Result = self._trainers.result(task)
+        if result.samples > event.trained_samples:
+            return Actions(samples_trained=result.samples)
+        self.memory.job = None
+        if result.learner_memory.extras or self.memory.learner_memory:
+            self.memory.learner_memory = Blob(result.learner_memory)
+        faults_on = partial(self.launch.router.conditions.faults_on, self.name)
+        state = poisoned(result.state, job.state.state.model, faults_on("poison"))
+        seed = self.launch.scenario.seed
+        state = irradiated(state, faults_on("bitflip"), seed, self.name, *job.key[2:])
+        state = misshapen(state, faults_on("poison")).as_stored()
+        actions = self._call(event, lambda node: self.agent.on_trained(node, state))
+        actions.samples_trained = result.samples
+        return actions
 
-    def _fit(self, orbit: State, order: TrainOrder) -> tuple[State, int]:
-        """The trained state, and the samples that it took."""
-        launch, training = self._launch, self.scenario.training
-        rate = training.learning_rate * training.learning_rate_decay**self.round * order.rate_scale
-        key = (plane_of(self.name), slot_of(self.name), self.round, order.intra_round)
-        use_one_thread()
-        with self._core(order.claim):
-            began_s, classes = time.perf_counter(), len(launch.dataset.class_names)
-            learner = self._learner or Learner(
-                self.scenario, self._shard, classes, launch.setup.device
-            )
-            self._learner = learner
-            learner.begin(key, order.epochs, rate)
-            trained = learner.run(self.strategy.train, orbit)
-            wall_s = time.perf_counter() - began_s
-            if launch.setup.is_crowded:
-                self._learner = None
-        self.next_tally.observe("training_duration_seconds", duration_s=wall_s)
-        self.record.samples_trained += learner.samples_trained
-        return checked_state(trained, self.strategy.train, orbit.model), learner.samples_trained
+    def _train(self, job: Job, learner_memory: Blob | None, task: Task) -> _Result:
+        """Its inputs are frozen, and nothing of it is seen before its end."""
+        began_s, learner = time.perf_counter(), self._learner()
+        learner.begin(job.key, job.epochs, job.learning_rate)
+        learner.is_wanted = lambda: task.is_wanted
+        learner.memory.update(learner_memory.state.copy().extras if learner_memory else {})
+        with self.launch.watchdog.guard(lambda: learner.samples_trained):
+            state = learner.run(self.agent.train, job.state.state.copy())
+            state = storable(state, f"what {self.agent.train.__qualname__} returned")
+            kept = storable(State({}, learner.memory), "learner.memory")
+        self._unchanged.check()
+        wall_s = time.perf_counter() - began_s
+        self._trainers.tally.observe("training_duration_seconds", duration_s=wall_s)
+        return _Result(state, kept, learner.samples_trained)
 
-    @contextmanager
-    def _core(self, claim: CoreClaim) -> Iterator[None]:
-        # A few steps are over sooner than asking another process would be.
-        is_brief = claim.samples_ahead < _FEW_STEPS * self.scenario.training.batch_size
-        if is_brief and ORCHESTRATOR in self._launch.setup.addresses:
-            yield
-            return
-        self.peers(ORCHESTRATOR).take_core(claim)
-        try:
-            yield
-        finally:
-            self.peers(ORCHESTRATOR).return_core(Empty())
-
-    def _check_handover(self, inward: Transfer, onward: Transfer) -> None:
-        self.check_link(inward)
-        self.check_link(onward)
-        if not inward.dst == self.name == onward.src or start_s(onward) < end_s(inward):
-            raise RefusedError(f"{self.name} can pass on only what has reached it")
+    def _learner(self) -> Learner:
+        launch, scratch = self.launch, self._scratch
+        if not hasattr(scratch, "learner"):
+            use_one_thread()
+            classes, device = len(launch.dataset.class_names), launch.setup.device
+            aids = self.agent.method.aids
+            scratch.learner = Learner(launch.scenario, aids, self._shard, classes, device)
+        elif scratch.shard is not self._shard:
+            scratch.learner.use_samples(self._shard)
+        scratch.shard = self._shard
+        learner: Learner = scratch.learner
+        return learner

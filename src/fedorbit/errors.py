@@ -16,6 +16,10 @@ class NodeLostError(RunError):
     """An accident: a node died, stopped or was cut off. The round can be done again."""
 
 
+class StallError(NodeLostError):
+    """A process made no progress for `recovery.stall_s`. Twice in one round is no accident."""
+
+
 class RefusedError(Exception):
     """A node turned a call down, such as a model sent over a closed link."""
 

@@ -27,6 +27,9 @@ FAMILIES = {
     "transfer_duration_seconds": Family("histogram", ("link",), "Simulated duration of a row."),
     "training_duration_seconds": Family("histogram", (), "Wall time of one local training."),
     "refusals_total": Family("counter", (), "Calls that this process turned down."),
+    "queued_bytes": Family("gauge", ("holder",), "Bytes of bundles at a node, on their way on."),
+    "oldest_bundle_age_seconds": Family("gauge", ("holder",), "Since the oldest of them was sent."),
+    "updates_total": Family("counter", ("outcome",), "Inputs of merges: merged, or why not."),
     "staleness_rounds": Family(
         "gauge", ("orbit",), "Rounds since the orbit's last merged upload was trained, or launch."
     ),

@@ -9,7 +9,10 @@ ISL = "isl"
 UPLINK = "uplink"
 DOWNLINK = "downlink"
 BACKHAUL = "backhaul"
-LINKS = (ISL, UPLINK, DOWNLINK, BACKHAUL)
+ONBOARD = "onboard"
+"""Between a relay and the satellite that it rides on."""
+LINKS = (ISL, UPLINK, DOWNLINK, BACKHAUL, ONBOARD)
+REAL_LINKS = (ISL, UPLINK, DOWNLINK, ONBOARD)
 
 
 def satellite_name(plane: int, slot: int) -> str:
@@ -20,11 +23,12 @@ def relay_name(plane: int) -> str:
     return f"relay-{plane}"
 
 
-def node_names(plane_sizes: Sequence[int]) -> list[str]:
+def node_names(plane_sizes: Sequence[int], has_relays: bool = True) -> list[str]:
     """Every node but the orchestrator: the ground, then each relay with its satellites."""
     names = [GROUND]
     for plane, size in enumerate(plane_sizes):
-        names += [relay_name(plane), *(satellite_name(plane, slot) for slot in range(size))]
+        names += [relay_name(plane)] if has_relays else []
+        names += [satellite_name(plane, slot) for slot in range(size)]
     return names
 
 
@@ -36,6 +40,11 @@ def role_of(node: str) -> str:
 
 def plane_of(node: str) -> int:
     return int(node.split("-")[1])
+
+
+def spacecraft_of(node: str) -> str:
+    """A relay rides on its plane's first satellite; any other node stands for itself."""
+    return satellite_name(plane_of(node), 0) if role_of(node) == "relay" else node
 
 
 def slot_of(satellite: str) -> int:

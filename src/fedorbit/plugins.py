@@ -18,6 +18,7 @@ Plugin = TypeVar("Plugin")
 _IMPORT_LOCK = threading.RLock()
 _REGISTERED_SOURCES: dict[str, bytes] = {}
 _IMPORTED_FILES: set[str] = set()
+_BASES = {"strategy": "fedorbit.strategies.base.Strategy or fedorbit.agents.Method"}
 
 
 def names_file(name: str) -> bool:
@@ -79,7 +80,7 @@ def _import_file(section: str, path: Path) -> ModuleType:
             _IMPORTED_FILES.add(str(path))
             try:
                 exec(compile(importlib.util.decode_source(source), path, "exec"), vars(module))
-            except Exception as error:
+            except (Exception, SystemExit) as error:
                 del sys.modules[module_name]
                 failure = describe_failure(error, path)
                 if isinstance(error, ModuleNotFoundError):
@@ -88,19 +89,28 @@ def _import_file(section: str, path: Path) -> ModuleType:
         return sys.modules[module_name]
 
 
-def describe_failure(error: Exception, path: Path | str) -> str:
+def describe_failure(error: BaseException, path: Path | str) -> str:
     """An error raised by a user's file, with the line of that file that it came from."""
     frames = traceback.extract_tb(error.__traceback__)
     lines = [frame.lineno for frame in frames if Path(frame.filename).name == Path(path).name]
     place = f"{path}, line {lines[-1]}" if lines else str(path)
-    return f"{place}: {type(error).__name__}: {error}"
+    if isinstance(error, SystemExit):
+        return f"{place} called sys.exit(); a plug-in returns, or raises an error"
+    hint = "; return new arrays rather than changing those given" * ("read-only" in str(error))
+    return f"{place}: {type(error).__name__}: {error}{hint}"
 
 
-def describe_error(error: Exception) -> str:
+def describe_error(error: BaseException) -> str:
     """One line on an unexpected error, placed in a user's file if it passed through one."""
     files = [frame.filename for frame in traceback.extract_tb(error.__traceback__)]
     in_plugins = [file for file in files if file in _IMPORTED_FILES]
     return describe_failure(error, Path((in_plugins or files)[-1]).name)
+
+
+def describe_place(frames: traceback.StackSummary) -> str:
+    """The innermost line of a stack, in a user's file if it passes through one."""
+    frame = ([each for each in frames if each.filename in _IMPORTED_FILES] or frames)[-1]
+    return f"{Path(frame.filename).name}, line {frame.lineno}, in {frame.name},"
 
 
 def _only_subclass(module: ModuleType, section: str, name: str, base: type[Plugin]) -> type[Plugin]:
@@ -114,6 +124,7 @@ def _only_subclass(module: ModuleType, section: str, name: str, base: type[Plugi
     if len(leaves) != 1:
         raise InputError(
             f"{section}.name: {name} must define one subclass of"
-            f" {base.__module__}.{base.__name__}, and it defines {len(leaves)}"
+            f" {_BASES.get(section) or f'{base.__module__}.{base.__name__}'}, and it defines"
+            f" {len(leaves)}"
         )
     return leaves[0]

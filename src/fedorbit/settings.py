@@ -1,6 +1,7 @@
 """The base of every section of a scenario."""
 
 import reprlib
+from datetime import UTC, datetime
 from typing import Any, Literal, TypeVar, get_args, get_origin
 
 from pydantic import (
@@ -46,6 +47,18 @@ class Settings(BaseModel):
         if isinstance(given, bool) and kind in (int, float, int | None, float | None):
             raise ValueError("should be a number, not true or false")
         return given
+
+
+def read_instant(given: object) -> datetime:
+    """A time in ISO 8601, in UTC unless it gives an offset."""
+    # pydantic alone would take a bare year for seconds since 1970.
+    try:
+        instant = datetime.fromisoformat(str(given).upper())
+    except ValueError:
+        raise ValueError(f"{given!r} is not a time like 2026-01-01T00:00:00Z") from None
+    if not 1957 <= instant.year <= 2200:
+        raise ValueError("the year should lie between 1957 and 2200")
+    return instant.astimezone(UTC) if instant.tzinfo else instant.replace(tzinfo=UTC)
 
 
 def _meant(key: str, section: type[BaseModel]) -> str:

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 import safetensors.numpy
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 Array = NDArray[Any]
 Weights = Mapping[str, Array]
@@ -29,8 +29,22 @@ class State:
         return all(name in like and like[name].shape == a.shape for name, a in self.model.items())
 
     def as_stored(self) -> "State":
-        """As it would come back from a checkpoint, so that a restored node computes the same."""
-        return self.of_arrays({key: np.asarray(array, order="C") for key, array in self.arrays()})
+        """Read-only, and as a checkpoint gives it back, so a restored node computes the same."""
+        return self.of_arrays({key: read_only(array) for key, array in self.arrays()})
+
+    def copy(self) -> "State":
+        """The same arrays in dictionaries of its own."""
+        extras = {name: dict(arrays) for name, arrays in self.extras.items()}
+        return State(dict(self.model), extras, dict(self.numbers))
+
+    def is_copy_of(self, other: "State") -> bool:
+        """Whether it holds the very same arrays, and equal numbers."""
+        return (
+            self.numbers == other.numbers
+            and self.extras.keys() == other.extras.keys()
+            and are_same_arrays(self.model, other.model)
+            and all(are_same_arrays(each, other.extras[name]) for name, each in self.extras.items())
+        )
 
     def encode(self) -> bytes:
         return encode_arrays(dict(self.arrays()))
@@ -64,11 +78,28 @@ class State:
             yield f"numbers/{name}", np.array(number, np.float64)
 
 
+def are_same_arrays(one: Weights, other: Weights) -> bool:
+    return len(one) == len(other) and all(other.get(name) is each for name, each in one.items())
+
+
+def read_only(given: ArrayLike) -> Array:
+    """In C order. A view of memory that others can still write to is copied."""
+    array = np.asarray(given, order="C")
+    if array.flags.writeable:
+        array = array if array.flags.owndata else array.copy()
+        array.flags.writeable = False
+    return array
+
+
 def encode_arrays(arrays: Weights) -> bytes:
     # safetensors writes an array's memory as it lies, whatever its strides.
     return safetensors.numpy.save({name: np.asarray(a, order="C") for name, a in arrays.items()})
 
 
 def decode_arrays(payload: bytes) -> dict[str, Array]:
+    """Read-only, since the nodes of a process share them."""
     # Sorted, because the library's order differs from one process to the next.
-    return dict(sorted(safetensors.numpy.load(payload).items()))
+    arrays = dict(sorted(safetensors.numpy.load(payload).items()))
+    for array in arrays.values():
+        array.flags.writeable = False
+    return arrays

@@ -50,7 +50,7 @@ def test_every_row_has_one_owner(class_sizes, plane_sizes, kind, alpha, seed):
         assert list(rows) == sorted(rows)
         assert list(counts) == [(dataset.labels[rows] == c).sum() for c in range(len(counts))]
     trained = plane_counts(partition)
-    tested = counts_tested(dataset, partition, partition.test_plane)
+    tested = counts_tested(dataset, partition, partition.test_client)
     expected = trained / np.maximum(trained.sum(axis=0), 1) * tested.sum(axis=0)
     assert (np.abs(tested - expected) < 1).all()
 
@@ -67,7 +67,7 @@ def test_the_seed_decides():
     dataset = labelled([200] * 10)
     first, again, other = (split(dataset, seed=seed) for seed in (1, 1, 2))
     assert np.array_equal(first.train_rows[2][1], again.train_rows[2][1])
-    assert np.array_equal(first.redrawn_plane, again.redrawn_plane)
+    assert np.array_equal(first.redrawn_client, again.redrawn_client)
     assert not np.array_equal(first.test_rows, other.test_rows)
     assert not np.array_equal(plane_counts(first), plane_counts(other))
 
@@ -83,7 +83,7 @@ def test_shares_have_the_variance_of_a_dirichlet(alpha):
     assert over_planes.var() == pytest.approx(variance(5), rel=0.1)
     by_slot = np.hstack([counts[:, counts.sum(axis=0) > 50] for counts in partition.class_counts])
     assert (by_slot / by_slot.sum(axis=0)).var() == pytest.approx(variance(4), rel=0.1)
-    redrawn = counts_tested(dataset, partition, partition.redrawn_plane) / 100
+    redrawn = counts_tested(dataset, partition, partition.redrawn_client) / 100
     assert redrawn.var() == pytest.approx(variance(5), rel=0.1)
     assert abs(np.corrcoef(redrawn.ravel(), over_planes.ravel())[0, 1]) < 0.08
 
@@ -101,7 +101,7 @@ def test_pathological_deals_whole_classes_evenly(planes, expected):
     counts = plane_counts(partition)
     assert list((counts > 0).sum(axis=1)) == expected
     assert set(counts.ravel()) <= {0, 40}
-    assert np.array_equal(partition.redrawn_plane, partition.test_plane)
+    assert np.array_equal(partition.redrawn_client, partition.test_client)
 
 
 def test_a_sources_own_split_is_kept_even_for_a_class_that_is_only_tested():
@@ -109,7 +109,7 @@ def test_a_sources_own_split_is_kept_even_for_a_class_that_is_only_tested():
     is_test = (dataset.labels == 2) | (np.arange(44) < 5)
     partition = split(replace(dataset, is_test=is_test))
     assert np.array_equal(partition.test_rows, np.flatnonzero(is_test))
-    assert set(partition.test_plane) <= set(range(5))
+    assert set(partition.test_client) <= set(range(5))
 
 
 def test_too_few_images_for_a_test_set():

@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 from safetensors.numpy import load_file
 
+from fedorbit.agents.registry import BUILT_IN
 from fedorbit.orchestrator.api import resume, run
-from fedorbit.strategies.registry import BUILT_IN
 from support import ALWAYS_IN_VIEW, TINY, check_ledger
 
 SCHEDULES = int(os.environ.get("FEDORBIT_TEST_SCHEDULES", 60))

@@ -2,14 +2,14 @@ import numpy as np
 import pytest
 
 from fedorbit.errors import InputError
-from fedorbit.network.contacts import ContactPlan, longest_gap, tau_max
 from fedorbit.network.grants import LinkGrants
+from fedorbit.network.passes import Passes, longest_gap, tau_max
 from fedorbit.orbits.sightlines import lowest_altitude_km
 from fedorbit.scenario.loading import load_scenario
 
 
 def test_sampled_access_matches_the_papers_visibility():
-    in_view = ContactPlan(load_scenario("paper-eurosat", {"rounds": 400})).in_view()
+    in_view = Passes(load_scenario("paper-eurosat", {"rounds": 400})).in_view()
     assert 45 <= 100 * (~in_view.any(axis=1)).mean() <= 49
     assert 100 * in_view.mean(axis=0) == pytest.approx([15.2, 10.2, 8.5, 5.2, 14.0], abs=1.5)
 
@@ -26,7 +26,7 @@ def test_longest_gap(rounds, gap):
 
 
 def test_every_orbit_of_the_demo_has_two_passes():
-    plan = ContactPlan(load_scenario("demo"))
+    plan = Passes(load_scenario("demo"))
     assert (
         min(np.bincount([plan.fleet[each.craft].plane for each in plan.passes], minlength=5)) >= 2
     )

@@ -4,8 +4,8 @@ from orbits.element_files import as_tle, ring, satellite
 from sgp4.api import Satrec
 
 from fedorbit.errors import InputError
-from fedorbit.network.contacts import ContactPlan
 from fedorbit.network.grants import LinkGrants
+from fedorbit.network.passes import Passes
 from fedorbit.scenario.loading import load_scenario
 from support import check_ledger, read_table
 
@@ -86,7 +86,7 @@ def test_rings_that_never_close_are_refused_but_have_contacts(keys, message):
     scenario = load_scenario("ring", keys)
     with pytest.raises(InputError, match=message + ".* links.isl.model to assumed"):
         LinkGrants(scenario)
-    assert ContactPlan(scenario).passes
+    assert Passes(scenario).passes
 
 
 def test_elements_are_refused_only_if_no_plane_has_a_hop(with_birds):

@@ -19,8 +19,8 @@ from orbits.element_files import (
 from sgp4.api import Satrec
 
 from fedorbit.errors import InputError
-from fedorbit.network.contacts import ContactPlan
 from fedorbit.network.grants import LinkGrants
+from fedorbit.network.passes import Passes
 from fedorbit.orbits.fleet import build_fleet, left_out
 
 BIRDS = [satellite(900, 5, 3, drag=-2.5e-5), satellite(41917, 120, 200, 550, 53, days=-0.25)]
@@ -231,7 +231,7 @@ def test_a_satellite_that_re_enters_during_a_run_loses_its_links_then(load_eleme
     node = grants.contacts.fleet[index].node
     for round_index, is_linked in ((0, True), (down_s // 300 + 1, False)):
         assert any(w.src == node for w in grants.windows(round_index)[0]) == is_linked
-    early = ContactPlan(load_elements(text, rounds=12))
+    early = Passes(load_elements(text, rounds=12))
     assert [craft.name for craft in early.fleet] == [c.name for c in grants.contacts.fleet]
 
 
@@ -273,7 +273,7 @@ def test_bad_input_names_its_cause(content, keys, message, load_elements):
 
 def test_a_start_moved_by_seconds_or_given_with_an_offset_finds_the_same_passes(load_elements):
     def passes(start):
-        plan = ContactPlan(load_elements(TLE, start))
+        plan = Passes(load_elements(TLE, start))
         shift_s = (plan.scenario.start - EPOCH).total_seconds()
         inside = [p for p in plan.passes if 60 < p.start_s + shift_s < 80_000]
         return np.array([(p.start_s + shift_s, p.end_s + shift_s, *p[2:]) for p in inside])
@@ -286,10 +286,10 @@ def test_a_start_moved_by_seconds_or_given_with_an_offset_finds_the_same_passes(
 
 
 def test_a_span_that_holds_only_a_rise_or_only_a_set(load_elements):
-    whole = max(ContactPlan(load_elements(TLE)).passes, key=lambda p: p.end_s - p.start_s)
+    whole = max(Passes(load_elements(TLE)).passes, key=lambda p: p.end_s - p.start_s)
 
     def seen_from(start_s):
-        plan = ContactPlan(load_elements(TLE, EPOCH + timedelta(seconds=start_s), rounds=1))
+        plan = Passes(load_elements(TLE, EPOCH + timedelta(seconds=start_s), rounds=1))
         (found,) = [p for p in plan.passes if p[2:4] == whole[2:4]]
         return found
 

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from orbits.element_files import as_tle, satellite
 from skyfield.api import EarthSatellite, load, wgs84
 
-from fedorbit.network.contacts import ContactPlan
+from fedorbit.network.passes import Passes
 from fedorbit.orbits.constellation import positions_km
 from fedorbit.orbits.spans import Samples, positive_spans
 from fedorbit.orbits.tracks import Tracks, grid_s
@@ -38,7 +38,7 @@ def skyfield_time(plan, offset_s):
 
 @pytest.mark.parametrize("overrides", [{"rounds": 400}, ELSEWHERE])
 def test_edges_and_peaks_agree_with_skyfield(overrides):
-    plan = ContactPlan(load_scenario("paper-eurosat", overrides))
+    plan = Passes(load_scenario("paper-eurosat", overrides))
     span_s = plan.scenario.rounds * 300
     first, last = skyfield_time(plan, 0), skyfield_time(plan, span_s)
     errors_s = []
@@ -62,10 +62,10 @@ def test_edges_and_peaks_agree_with_skyfield(overrides):
 
 
 def test_a_grazing_pass_between_grid_points_is_found():
-    whole = ContactPlan(load_scenario("eurosat", {"rounds": 100}))
+    whole = Passes(load_scenario("eurosat", {"rounds": 100}))
     low = min((e for e in whole.passes if e.start_s > 0), key=lambda e: e.max_elevation_deg)
     mask = {"rounds": 100, "ground.min_elevation_deg": low.max_elevation_deg - 0.0005}
-    grazed = ContactPlan(load_scenario("eurosat", mask))
+    grazed = Passes(load_scenario("eurosat", mask))
     (brief,) = [
         e for e in grazed.passes if e.craft == low.craft and low.start_s < e.start_s < low.end_s
     ]
@@ -78,19 +78,19 @@ def test_a_satellite_that_never_sets_has_one_pass():
         "constellation": {"planes": 1, "per_plane": 1, "altitude_km": 35793, "inclination_deg": 0},
         "ground.stations": [{"name": "below", "lat_deg": 0, "lon_deg": 0}],
     }
-    (only,) = ContactPlan(load_scenario("eurosat", overhead)).passes
+    (only,) = Passes(load_scenario("eurosat", overhead)).passes
     assert (only.start_s, only.end_s) == (0, 200 * 300)
     assert only.max_elevation_deg > 89
 
 
 def test_a_longer_span_finds_the_very_same_passes():
-    short, long = (ContactPlan(load_scenario("demo", {"rounds": n})).passes for n in (37, 900))
+    short, long = (Passes(load_scenario("demo", {"rounds": n})).passes for n in (37, 900))
     cut = [(e.start_s, min(e.end_s, 37 * 300), e.craft) for e in long if e.start_s < 37 * 300]
     assert [each[:3] for each in short] == cut
 
 
 def test_walker_pattern_places_planes_and_slots():
-    plan = ContactPlan(load_scenario("eurosat", {"rounds": 1}))
+    plan = Passes(load_scenario("eurosat", {"rounds": 1}))
     places_km = positions_km(plan.fleet, plan.scenario.start, np.zeros(1))[:, :, 0]
     tilt = np.radians(53)
     for index, craft in enumerate(plan.fleet):
@@ -102,7 +102,7 @@ def test_walker_pattern_places_planes_and_slots():
 
 
 def test_interpolated_tracks_stay_within_metres_of_sgp4():
-    plan = ContactPlan(load_scenario("eurosat", {"rounds": 1}))
+    plan = Passes(load_scenario("eurosat", {"rounds": 1}))
     times_s = np.random.default_rng(0).uniform(0, 6000, 500)
     exact_km = positions_km(plan.fleet[7:8], plan.scenario.start, times_s)[:, 0]
     tracks = Tracks(plan.fleet, plan.scenario.start, 6000)
@@ -132,7 +132,7 @@ def test_spans_of_a_parabola_are_its_roots(centre_s, half_width_s, sign):
 )
 def test_passes_of_unusual_orbits_are_those_of_a_search_by_the_second(orbit, load_elements):
     scenario = load_elements(as_tle([satellite(1, **orbit)]))
-    plan = ContactPlan(scenario.with_keys("ground", min_elevation_deg=0))
+    plan = Passes(scenario.with_keys("ground", min_elevation_deg=0))
     times_s = np.arange(86_400) + 0.5
     places_km = positions_km(plan.fleet, scenario.start, times_s)[:, 0]
     assert plan.passes

@@ -5,7 +5,7 @@ import pytest
 from orbits.element_files import as_tle, ring, satellite
 
 from fedorbit.errors import InputError
-from fedorbit.network.contacts import ContactPlan
+from fedorbit.network.passes import Passes
 from fedorbit.orchestrator.api import run
 from fedorbit.orchestrator.deploy.compose import write_compose
 from fedorbit.orchestrator.sweep.cells import Job
@@ -19,7 +19,7 @@ CSV = "name,lat_deg,lon_deg\nTromsø,69.5,19\nPunta Arenas,-53,-70.75\n"
 def test_each_station_has_its_own_mask():
     def passes(mask_deg, stations):
         keys = {"ground": {"min_elevation_deg": mask_deg, "stations": stations}}
-        return [each[:4] for each in ContactPlan(load_scenario("demo", keys)).passes]
+        return [each[:4] for each in Passes(load_scenario("demo", keys)).passes]
 
     site = {"name": "a", "lat_deg": 50, "lon_deg": 0}
     both = passes(30, [site | {"min_elevation_deg": 0}, site | {"name": "b"}])
@@ -44,14 +44,14 @@ def test_shown_and_sent_scenarios_are_the_same_scenario(files, tmp_path):
     (tmp_path / "shown.yaml").write_text(format_scenario(scenario), encoding="utf-8")
     assert load_scenario(tmp_path / "shown.yaml") == scenario
     sent = scenario.model_dump_json()
-    passes = ContactPlan(Scenario.model_validate_json(sent)).passes
+    passes = Passes(Scenario.model_validate_json(sent)).passes
     (tmp_path / "birds.tle").write_text("gone")
     on_a_node = Scenario.model_validate_json(sent)
     assert (on_a_node, on_a_node.constellation.plane_sizes) == (scenario, [9, 8])
     assert len(sent) < 3000
-    assert ContactPlan(scenario).passes == passes
+    assert Passes(scenario).passes == passes
     with pytest.raises(InputError, match="has changed"):
-        ContactPlan(on_a_node)
+        Passes(on_a_node)
 
 
 def test_a_runs_folder_replays_from_anywhere_without_the_files(files, run_tiny, tmp_path):

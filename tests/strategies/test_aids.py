@@ -5,6 +5,7 @@ import pytest
 import torch
 from safetensors.torch import load_file
 
+from fedorbit.agents.registry import BUILT_IN, build_strategy, strategy_settings
 from fedorbit.data.samples import Samples
 from fedorbit.errors import RunError
 from fedorbit.mission import Mission
@@ -12,9 +13,8 @@ from fedorbit.orchestrator.engine.experiment import Experiment
 from fedorbit.scenario.loading import load_scenario
 from fedorbit.scenario.schema import StrategyChoice
 from fedorbit.state import State
-from fedorbit.strategies.aids import Aids
 from fedorbit.strategies.base import Inbox, Moment, Plan, Trained, Update
-from fedorbit.strategies.registry import BUILT_IN, build_strategy, strategy_settings
+from fedorbit.training.aids import Aids
 from fedorbit.training.inference import predict
 from fedorbit.training.learner import Learner
 from fedorbit.training.loss import Loss
@@ -63,7 +63,7 @@ def test_only_personal_is_scored_with_the_orbits_prior(run_tiny):
         net.load_state_dict(load_file(result.folder / f"models/orbit-{plane}.safetensors"))
         logits, own = (
             predict(net, experiment.test_samples),
-            experiment.partition.test_plane == plane,
+            experiment.partition.test_client == plane,
         )
         shifted_hits = (logits + np.log(counts + 1)).argmax(axis=1) == labels
         expected["personal"][str(plane)] = pytest.approx(100 * shifted_hits[own].mean())

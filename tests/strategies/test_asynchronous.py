@@ -3,11 +3,11 @@
 import numpy as np
 import pytest
 
+from fedorbit.agents.registry import BUILT_IN, build_strategy
 from fedorbit.mission import Mission
 from fedorbit.scenario.schema import StrategyChoice
 from fedorbit.state import State
 from fedorbit.strategies.base import Inbox, Moment, Plan, Trained, Update
-from fedorbit.strategies.registry import BUILT_IN, build_strategy
 from support import SMALL_FLEET, check_ledger
 
 NOW, PLAN = Moment(0, 0, True, 0), Plan(1)

@@ -4,13 +4,13 @@ import numpy as np
 import pytest
 from scipy.spatial.distance import jensenshannon
 
+from fedorbit.agents.registry import build_strategy
 from fedorbit.mission import Mission
 from fedorbit.scenario.schema import StrategyChoice
 from fedorbit.state import State
 from fedorbit.strategies.base import Inbox, Moment, Plan, Trained, Update
 from fedorbit.strategies.fedorbit import similarity
 from fedorbit.strategies.merging import mean_state, weighted_mean
-from fedorbit.strategies.registry import build_strategy
 
 # Three orbits and three classes: nobody has the last class.
 COUNTS = [[30, 0, 0], [10, 20, 0], [0, 20, 0]]

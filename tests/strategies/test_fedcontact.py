@@ -4,11 +4,11 @@ import numpy as np
 import pytest
 from safetensors.numpy import load_file
 
+from fedorbit.agents.registry import build_strategy
 from fedorbit.mission import Mission
 from fedorbit.scenario.schema import StrategyChoice
 from fedorbit.state import State
 from fedorbit.strategies.base import Inbox, Moment, Plan, Trained, Update
-from fedorbit.strategies.registry import build_strategy
 from support import read_table
 
 

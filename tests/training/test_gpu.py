@@ -4,9 +4,9 @@ import pytest
 import torch
 from safetensors.torch import load_file
 
+from fedorbit.agents.registry import BUILT_IN
 from fedorbit.errors import InputError
 from fedorbit.orchestrator.api import resume, run
-from fedorbit.strategies.registry import BUILT_IN
 from support import REPOSITORY, TINY
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")

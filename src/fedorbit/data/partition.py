@@ -23,19 +23,26 @@ class Partition:
     """By plane: (slots, classes) of training rows."""
     test_rows: NDArray[np.int64]
     """All test rows, sorted."""
-    test_plane: NDArray[np.int64]
-    """The plane of each of `test_rows`; a class is shared out as its training rows are."""
-    redrawn_plane: NDArray[np.int64]
-    """The same with Dirichlet shares drawn afresh; under `pathological`, `test_plane`."""
+    test_client: NDArray[np.int64]
+    """The client of each of `test_rows`; a class is shared out as its training rows are."""
+    redrawn_client: NDArray[np.int64]
+    """The same with Dirichlet shares drawn afresh; under `pathological`, `test_client`."""
     channel_mean: NDArray[np.float32]
     channel_std: NDArray[np.float32]
     """Both of the training rows, in stored units. A constant channel has a deviation of 1."""
 
 
 def partition_dataset(
-    dataset: Dataset, settings: DataSettings, plane_sizes: Sequence[int], seed: int
+    dataset: Dataset,
+    settings: DataSettings,
+    plane_sizes: Sequence[int],
+    seed: int,
+    by_satellite: bool = False,
 ) -> Partition:
-    """Share each class out over the planes, then over each plane's satellites."""
+    """Share each class out over the planes, then over each plane's satellites.
+
+    Test rows go to planes or, `by_satellite`, to satellites. Training rows are the same either way.
+    """
     classes, planes = len(dataset.class_names), len(plane_sizes)
     is_test = _draw_split(dataset.labels, seed) if dataset.is_test is None else dataset.is_test
     train_rows, test_rows = np.flatnonzero(~is_test), np.flatnonzero(is_test)
@@ -58,20 +65,29 @@ def partition_dataset(
         counts = _apportion(np.bincount(test_labels, minlength=classes), shares, draws)
         return _deal(test_labels, counts, draws)
 
-    # Counts rather than the drawn shares, so that no plane is tested on a class that it lacks.
-    trained_shares = np.where(plane_counts.any(axis=1, keepdims=True), plane_counts, plane_shares)
-    test_plane = redrawn_plane = deal_test_rows(trained_shares, random_stream(seed, "test rows"))
+    def by_client(shares: NDArray[np.float64], draws: np.random.Generator) -> NDArray[np.float64]:
+        if not by_satellite:
+            return shares
+        within = [draws.dirichlet(np.full(slots, settings.alpha), classes) for slots in plane_sizes]
+        return np.hstack([shares[:, [plane]] * each for plane, each in enumerate(within)])
+
+    # Counts rather than the drawn shares, so that no client is tested on a class that it lacks.
+    counts = satellite_counts if by_satellite else plane_counts
+    untrained_shares = by_client(plane_shares, random_stream(seed, "untrained classes"))
+    trained_shares = np.where(counts.any(axis=1, keepdims=True), counts, untrained_shares)
+    test_client = redrawn_client = deal_test_rows(trained_shares, random_stream(seed, "test rows"))
     if settings.partition == "dirichlet":
         draws = random_stream(seed, "redrawn test rows")
-        redrawn_plane = deal_test_rows(_draw_plane_shares(settings, classes, planes, draws), draws)
+        redrawn_shares = by_client(_draw_plane_shares(settings, classes, planes, draws), draws)
+        redrawn_client = deal_test_rows(redrawn_shares, draws)
 
     channel_mean, channel_std = _channel_statistics(dataset.channel_moments[train_rows])
     return Partition(
         train_rows=[[next(shards) for _ in range(slots)] for slots in plane_sizes],
         class_counts=[counts.T.copy() for counts in slot_counts],
         test_rows=test_rows,
-        test_plane=test_plane,
-        redrawn_plane=redrawn_plane,
+        test_client=test_client,
+        redrawn_client=redrawn_client,
         channel_mean=channel_mean,
         channel_std=channel_std,
     )

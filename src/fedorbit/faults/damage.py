@@ -1,4 +1,4 @@
-"""What faults do to bytes in flight and to weights."""
+"""What faults do to weights."""
 
 import math
 from collections.abc import Sequence
@@ -9,22 +9,6 @@ import numpy as np
 from fedorbit.faults.settings import Fault
 from fedorbit.seeding import random_stream
 from fedorbit.state import Array, State, Weights
-from fedorbit.transport.node_pb2 import Transfer, Window
-
-
-def damaged_in_flight(
-    payload: bytes, transfer: Transfer, windows: Sequence[Window], seed: int
-) -> bytes:
-    """The payload itself, or by the windows' chance a copy with one bit flipped."""
-    chance = 1 - math.prod(1 - window.corruption for window in windows)
-    if not (chance and payload):
-        return payload
-    draws = random_stream(seed, f"corrupt {transfer.id}", transfer.round, transfer.sending)
-    if draws.random() >= chance:
-        return payload
-    damaged = bytearray(payload)
-    damaged[draws.integers(len(payload))] ^= 1 << int(draws.integers(8))
-    return bytes(damaged)
 
 
 def irradiated(state: State, faults: Sequence[Fault], seed: int, node: str, *when: int) -> State:

@@ -1,10 +1,11 @@
 """The scenario's `faults` and `defence` sections."""
 
+from datetime import datetime
 from typing import Any, Literal, Self
 
-from pydantic import ConfigDict, Field, model_serializer, model_validator
+from pydantic import ConfigDict, Field, field_validator, model_serializer, model_validator
 
-from fedorbit.settings import Settings
+from fedorbit.settings import Settings, read_instant
 
 # Written out in full, this many stay within the limits on a scenario file.
 MAX_FAULTS = 4000
@@ -23,7 +24,8 @@ OWN_KEYS: dict[Kind, tuple[str, ...]] = {
     "bitflip": ("bits",),
     "poison": ("mode", "factor"),
 }
-_COMMON_KEYS = ("kind", "target", "round", "rounds", "rate", "origin")
+_STARTS, _LENGTHS = ("round", "at_s", "at"), ("rounds", "duration_s")
+_COMMON_KEYS = ("kind", "target", *_STARTS, *_LENGTHS, "rate", "origin")
 
 
 class Fault(Settings):
@@ -37,12 +39,18 @@ class Fault(Settings):
     """The round in which it starts; with `rate`, the first in which it may."""
     rounds: int | None = Field(1, ge=1, lt=2**31)
     """How many rounds it lasts; null is to the end of the run."""
-    rate: float | None = Field(None, gt=0, le=1)
+    at_s: float | None = Field(None, ge=0, le=1e9)
+    """In place of `round`: when it starts, in seconds from the scenario's `start`."""
+    at: datetime | None = None
+    """In place of `round`: when it starts, in ISO 8601; UTC unless offset."""
+    duration_s: float | None = Field(300.0, ge=0.001, le=1e9)
+    """In place of `rounds`, and the default with `at_s` or `at`; null is to the end of the run."""
+    rate: float | None = Field(None, ge=0, le=1)
     """If set, the chance that it starts, drawn for each round and each node that `target` names."""
     origin: Literal["scenario", "live", "absence"] = "scenario"
     """Written by the run, for a fault that was injected live or a node that stayed away."""
     delay_s: float = Field(60.0, ge=0, le=86_400)
-    """`straggle`: simulated seconds added to a satellite's training, or before a relay's round."""
+    """`straggle`: simulated seconds added to a satellite's training, or to a relay's timers."""
     one_way: bool = False
     """On a link: only from its first node to its second."""
     share: float = Field(0.3, ge=0, le=1)
@@ -52,11 +60,33 @@ class Fault(Settings):
     latency_s: float = Field(0.0, ge=0, le=86_400)
     """`slow`: seconds added to each hop."""
     bits: int = Field(1, ge=1, le=1_000_000)
-    """`bitflip`: bits flipped in the model in each round."""
+    """`bitflip`: bits flipped in each trained model, or in a held one in each round."""
     mode: Literal["nan", "scale", "sign_flip", "wrong_shape"] = "sign_flip"
     """`poison`: what becomes of the update."""
     factor: float = Field(10.0, ge=0)
     """`poison`: `scale` multiplies the change to the model by this, `sign_flip` by its negative."""
+
+    @field_validator("at", mode="before")
+    @classmethod
+    def _read_at(cls, given: Any) -> datetime | None:
+        return None if given is None else read_instant(given)
+
+    @model_validator(mode="after")
+    def _has_one_start_and_one_length(self) -> Self:
+        starts = [k for k in _STARTS if k in self.model_fields_set and getattr(self, k) is not None]
+        for given in (starts, [key for key in _LENGTHS if key in self.model_fields_set]):
+            if len(given) > 1:
+                raise ValueError(f"{given[0]} and {given[1]} say the same thing; give one")
+        return self
+
+    @property
+    def start_key(self) -> str:
+        return "at" if self.at else "round" if self.at_s is None else "at_s"
+
+    @property
+    def length_key(self) -> str:
+        usual = "rounds" if self.start_key == "round" else "duration_s"
+        return next((key for key in _LENGTHS if key in self.model_fields_set), usual)
 
     @model_validator(mode="after")
     def _keys_fit_the_kind(self) -> Self:
@@ -77,7 +107,13 @@ class Fault(Settings):
 
     @model_serializer
     def _keys_in_use(self) -> dict[str, Any]:
-        return {key: getattr(self, key) for key in (*_COMMON_KEYS, *OWN_KEYS[self.kind])}
+        keys = "kind", "target", self.start_key, self.length_key, "rate", "origin"
+        return {key: getattr(self, key) for key in (*keys, *OWN_KEYS[self.kind])}
+
+    def without_times(self) -> "Fault":
+        """What a node may know of it."""
+        own = {key: getattr(self, key) for key in OWN_KEYS[self.kind]}
+        return Fault(kind=self.kind, target=self.target, **own)
 
 
 class DefenceSettings(Settings):

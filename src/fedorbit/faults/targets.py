@@ -2,13 +2,13 @@
 
 import fnmatch
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator
 from functools import cached_property
-from typing import Self
+from itertools import groupby
 
 from fedorbit.errors import InputError, suggest
 from fedorbit.faults.settings import Fault
-from fedorbit.names import GROUND, node_names, plane_of, relay_name, role_of, satellite_name
+from fedorbit.names import GROUND, plane_of, role_of, satellite_name
 from fedorbit.scenario.schema import Scenario
 
 STATION = "station:"
@@ -34,20 +34,14 @@ def link_name(src: str, dst: str, one_way: bool) -> str:
 
 
 class Targets:
-    def __init__(
-        self, plane_sizes: Sequence[int], stations: Iterable[str] = (), has_backhaul: bool = False
-    ) -> None:
-        self._plane_sizes, self._has_backhaul = plane_sizes, has_backhaul
-        self._stations = list(stations)
-        self._members: dict[str, Group] = {name: (name,) for name in node_names(plane_sizes)}
-        for plane, size in enumerate(plane_sizes):
-            satellites = (satellite_name(plane, slot) for slot in range(size))
-            self._members[plane_name(plane)] = (relay_name(plane), *satellites)
-
-    @classmethod
-    def in_scenario(cls, scenario: Scenario) -> Self:
-        stations = (station.name for station in scenario.ground.stations)
-        return cls(scenario.constellation.plane_sizes, stations, scenario.links.backhaul)
+    def __init__(self, scenario: Scenario) -> None:
+        self._plane_sizes = scenario.constellation.plane_sizes
+        self._has_backhaul, self._has_relays = scenario.links.backhaul, scenario.has_relays
+        self._has_rings = scenario.links.isl.topology == "ring"
+        self._stations = [station.name for station in scenario.ground.stations]
+        self._members: dict[str, Group] = {name: (name,) for name in scenario.nodes}
+        for plane, nodes in groupby(scenario.nodes[1:], plane_of):
+            self._members[plane_name(plane)] = tuple(nodes)
 
     def of(self, fault: Fault) -> list[Group]:
         text = fault.target.strip()
@@ -78,8 +72,9 @@ class Targets:
         if found := fnmatch.filter(names, pattern):
             return found
         last = len(self._plane_sizes) - 1
+        relays = f", relay-0 to relay-{last}" if self._has_relays else ""
         raise InputError(
-            f"{text!r} is no node, plane or station; nodes are ground, relay-0 to relay-{last} and"
+            f"{text!r} is no node, plane or station; nodes are ground{relays} and"
             f" sat-0-0 to {satellite_name(last, self._plane_sizes[last] - 1)}, and the others are"
             " written as plane-0 and station:NAME"
         )
@@ -139,11 +134,12 @@ class Targets:
 
     def _one_way_round(self) -> Iterator[tuple[str, str]]:
         for plane in range(len(self._plane_sizes)):
-            relay, host, *others = members = self._members[plane_name(plane)]
-            yield from ((GROUND, node) for node in members)
-            yield relay, host
-            if others:
-                yield from zip([relay, *others], [*others, relay], strict=True)
+            stops = list(self._members[plane_name(plane)])
+            yield from ((GROUND, node) for node in stops)
+            if self._has_relays:
+                yield stops[0], stops.pop(1)
+            if self._has_rings and len(stops) > 1:
+                yield from zip(stops, [*stops[1:], stops[0]], strict=True)
 
 
 def _known_as(end: str, far_end: str) -> set[str]:

@@ -1,1 +1,1 @@
-"""Link windows: planned by the orchestrator, enforced by the nodes."""
+"""Contacts, the conditions on them, and routes over them."""

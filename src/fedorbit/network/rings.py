@@ -63,5 +63,6 @@ def _refusal(scenario: Scenario, ring: Ring, span_s: float) -> InputError:
     needed = max(math.ceil(math.pi / half_gap_rad), len(ring) + 1)
     return InputError(
         f"links.isl.model: the Earth always stands between neighbours in plane {plane};"
-        f" {mend.format(needed)} links.isl.model to assumed"
+        f" {mend.format(needed)} links.isl.model to assumed; or, for satellites with no links"
+        " between them, set links.isl.topology to none"
     )

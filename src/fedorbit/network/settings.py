@@ -8,6 +8,8 @@ from fedorbit.settings import Settings
 
 
 class IslSettings(Settings):
+    topology: Literal["ring", "none"] = "ring"
+    """`ring` joins neighbours in a plane. With `none`, each satellite is a client of its own."""
     model: Literal["line_of_sight", "assumed"] = "line_of_sight"
     """`line_of_sight` needs 80 km of clearance above the Earth; `assumed` checks nothing."""
     max_range_km: float | None = Field(None, gt=0)
@@ -22,7 +24,7 @@ class LinkSettings(Settings):
     access: Literal["windows", "sampled"] = "windows"
     """`sampled` opens a ground link for a whole round if it is open as the round starts."""
     backhaul: bool = False
-    """A permanent link between each relay and the ground, for strategies that ask for one."""
+    """A permanent link between each client and the ground, for methods that ask for one."""
     uplink_mbps: float = Field(16, gt=0)
     """Ground to space."""
     downlink_mbps: float = Field(16, gt=0)
@@ -31,4 +33,6 @@ class LinkSettings(Settings):
     """The share of packets that are lost on a ground link, and sent again."""
     compression: Literal["none", "float16", "int8"] = "none"
     """How weights are rounded for the way to and from the ground."""
+    forecast_s: float = Field(86_400, ge=60, le=30 * 86_400)
+    """How far ahead the router and the methods know the contacts."""
     isl: IslSettings = IslSettings()

@@ -4,36 +4,55 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from fedorbit.agents.registry import agent_classes
 from fedorbit.cache import cache_folder
 from fedorbit.errors import InputError
 from fedorbit.mission import Mission
+from fedorbit.names import node_names
+from fedorbit.network.conditions import Conditions
+from fedorbit.network.plan import CONTACT_COLUMNS, ContactPlan
+from fedorbit.network.router import Router
+from fedorbit.nodes.blobs import Blob, Blobs
 from fedorbit.plugins import register_source
 from fedorbit.scenario.loading import with_sources
 from fedorbit.scenario.schema import Scenario
-from fedorbit.state import decode_arrays
+from fedorbit.state import State
 from fedorbit.transport.api import Parcel
+from fedorbit.watchdog import Watchdog
 
 if TYPE_CHECKING:
     from fedorbit.data.dataset import Dataset
 
 
 class Launch:
-    def __init__(self, briefing: Parcel, data_path: Path | None) -> None:
-        """`briefing` is what `Configure` carries: the setup, with the first weights."""
+    def __init__(self, briefing: Parcel, data_path: Path | None, watchdog: Watchdog | None) -> None:
+        """`briefing` is what `Configure` carries: the setup, with the first weights and the plan."""
         self.setup = setup = briefing.header.setup
         self._data_path = data_path
         scenario = Scenario.model_validate_json(setup.scenario_json)
-        self.scenario = with_sources(scenario, setup.plugin_files)
-        self.arrays = decode_arrays(setup.arrays)
-        self.first_weights = decode_arrays(briefing.payload)
+        self.scenario = scenario = with_sources(scenario, setup.plugin_files)
+        self.watchdog = watchdog or Watchdog(scenario.recovery.stall_s)
+        shared = State.decode(briefing.payload)
+        self.arrays = shared.extras["launch"]
+        self.first_state = Blob(State(shared.model))
+        satellites = node_names(scenario.constellation.plane_sizes, has_relays=False)[1:]
         self.mission = Mission(
-            self.arrays["orbit_class_counts"],
+            self.arrays["client_class_counts"],
             frozenset(setup.features),
             frozenset(setup.class_rows),
             frozenset(setup.buffers),
             scenario.seed,
-            {k.removeprefix("maps/"): int(v) for k, v in self.arrays.items() if "maps/" in k},
+            {name: int(maps) for name, maps in shared.extras.get("maps", {}).items()},
+            tuple(scenario.clients),
+            dict(zip(satellites, self.arrays["satellite_class_counts"], strict=True)),
+            scenario.evaluation.convention == "paper",
         )
+        stations = [station.name for station in scenario.ground.stations]
+        plan = ContactPlan(scenario.nodes, stations, self.arrays["plan"].view(CONTACT_COLUMNS))
+        self.router = Router(plan, Conditions(), scenario.links.forecast_s)
+        self.blobs = Blobs()
+        with self.watchdog.guard():
+            self.agents = agent_classes(scenario)
 
     @cached_property
     def dataset(self) -> "Dataset":

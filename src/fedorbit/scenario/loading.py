@@ -3,9 +3,11 @@
 import copy
 import os
 from collections.abc import Iterable, Mapping
+from functools import partial
 from pathlib import Path
 from typing import Any
 
+from fedorbit.agents.registry import settings_class, with_method_settings
 from fedorbit.errors import InputError, suggest
 from fedorbit.faults.schedule import FaultSchedule
 from fedorbit.orbits.fleet import with_elements_read
@@ -14,11 +16,12 @@ from fedorbit.plugins import names_file, read_source, register_source
 from fedorbit.scenario import station_files
 from fedorbit.scenario.constellation import FOUND, KEYS_OF
 from fedorbit.scenario.ground import StationFile
+from fedorbit.scenario.operations import RecoverySettings
 from fedorbit.scenario.schema import Scenario, StrategyChoice
 from fedorbit.scenario.text_files import read_limited
 from fedorbit.scenario.yaml_text import format_yaml, parse_yaml, read_yaml_mapping
 from fedorbit.settings import check_settings
-from fedorbit.strategies.registry import find_strategy, strategy_settings
+from fedorbit.watchdog import Watchdog
 
 PRESETS = {path.stem: path for path in (Path(__file__).parent / "presets").glob("*.yaml")}
 PLUGIN_SECTIONS = ("data", "model", "strategy")
@@ -51,12 +54,11 @@ def load_scenario(
 def load_layers(file: Path, layers: Iterable[tuple[Mapping[str, Any], Path]]) -> Scenario:
     """A file's scenario under several sets of overrides, each with the folder of its paths."""
     scenario = _load_keys(file, layers)
+    watchdog = Watchdog(scenario.recovery.stall_s)
+    scenario = watchdog.before_launch("strategy.name", partial(with_method_settings, scenario))
     if scenario.faults:
         FaultSchedule(scenario)
-    in_full = strategy_settings(scenario.strategy).model_dump(mode="json")
-    return scenario.model_copy(
-        update={"strategy": StrategyChoice(name=scenario.strategy.name, **in_full)}
-    )
+    return scenario
 
 
 def load_without_plugins(file: Path) -> Scenario:
@@ -73,9 +75,13 @@ def _load_keys(file: Path, layers: Iterable[tuple[Mapping[str, Any], Path]]) -> 
     station_file = None
     for overrides, folder in layers:
         if "strategy.name" in overrides:
-            _switch_strategy(
-                tree, _anchored_name(str(overrides["strategy.name"]), folder), overridden
+            name = _anchored_name(str(overrides["strategy.name"]), folder)
+            watchdog = Watchdog(_stall_s(tree, overrides))
+            watchdog.before_launch(
+                "strategy.name", partial(_switch_strategy, tree, name, overridden)
             )
+        if "links.isl.topology" in overrides and "strategy.clients" not in overridden:
+            _drop_default_clients(tree)
         for key, value in overrides.items():
             if key.startswith("ground.stations."):
                 _anchor_paths(tree, folder)
@@ -197,12 +203,26 @@ def _switch_strategy(tree: dict[str, Any], name: str, overridden: set[str]) -> N
     old = tree.get("strategy")
     if not isinstance(old, dict):
         return
-    old_fields = find_strategy(str(old.get("name", StrategyChoice().name))).Settings.model_fields
-    new_fields = find_strategy(name).Settings.model_fields
+    old_fields = settings_class(str(old.get("name", StrategyChoice().name))).model_fields
+    new_fields = settings_class(name).model_fields
     for key, field in old_fields.items():
         was_set = not overridden.isdisjoint(["strategy", f"strategy.{key}"])
         if key not in new_fields or (old.get(key) == field.default and not was_set):
             old.pop(key, None)
+
+
+def _drop_default_clients(tree: dict[str, Any]) -> None:
+    """A scenario that was written out in full names the clients that its topology gave."""
+    if isinstance(keys := tree.get("strategy"), dict) and keys.get("clients") == "planes":
+        del keys["clients"]
+
+
+def _stall_s(tree: Mapping[str, Any], overrides: Mapping[str, Any]) -> float:
+    """`recovery.stall_s`, for a plug-in that is imported before the scenario can be checked."""
+    keys = overrides.get("recovery", tree.get("recovery") or {})
+    if "recovery.stall_s" in overrides:
+        keys = {"stall_s": overrides["recovery.stall_s"]}
+    return check_settings(RecoverySettings, keys, "recovery").stall_s
 
 
 def _switch_constellation(

@@ -1,22 +1,31 @@
 """The keys of a scenario, with their defaults and limits."""
 
 from datetime import UTC, datetime
-from typing import Any, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import ConfigDict, Field, field_validator, model_validator
 
 from fedorbit.data.settings import DataSettings
 from fedorbit.faults.settings import MAX_FAULTS, DefenceSettings, Fault
+from fedorbit.names import node_names, role_of
 from fedorbit.network.settings import LinkSettings
 from fedorbit.scenario.constellation import ConstellationSettings
 from fedorbit.scenario.ground import GroundSettings
 from fedorbit.scenario.operations import ComputeSettings, RecoverySettings
 from fedorbit.scenario.power import PowerSettings
-from fedorbit.settings import Settings
+from fedorbit.settings import Settings, read_instant
 from fedorbit.training.settings import ModelSettings, TrainingSettings
 
 MAX_SPAN_DAYS = 366
 DAY_S = 86_400
+FIXED_PERIOD_S = 300.0
+"""What stands for a round where rounds do not set the pace."""
+
+
+def whole_steps(time_s: float, step_s: float) -> int:
+    """The greatest `k` with `k * step_s <= time_s`, which division alone can miss by one."""
+    steps = int(time_s / step_s)
+    return steps + ((steps + 1) * step_s <= time_s) - (steps * step_s > time_s)
 
 
 class StrategyChoice(Settings):
@@ -28,11 +37,33 @@ class StrategyChoice(Settings):
     """A built-in strategy, an installed plug-in's name, or the path of a Python file."""
 
 
+Scope = Literal["personal", "general", "ground", "redrawn"]
+
+
 class EvaluationSettings(Settings):
     every: int = Field(10, ge=1)
     """Models are scored after every this many rounds."""
     last_rounds: int = Field(10, ge=1)
     """They are also scored in each of this many last rounds, whose mean is the run's accuracy."""
+    convention: Literal["on_board", "paper"] = "on_board"
+    """`paper` scores the ground's model as every orbit's under FedAvg and its kin, link or none."""
+    target: dict[Scope, Annotated[float, Field(gt=0, le=100)]] = Field(default={})
+    """Scores to reach, as `{general: 70}`. Until all are, models are scored in every round."""
+    stop_at_target: bool = False
+    """The run ends with the round in which it reaches `target`."""
+
+    @field_validator("target", mode="before")
+    @classmethod
+    def _read_target(cls, given: Any) -> Any:
+        if isinstance(given, int | float):
+            raise ValueError(f"say which score, as in {{general: {given}}}")
+        return given or {}
+
+    @model_validator(mode="after")
+    def _stop_has_a_target(self) -> Self:
+        if self.stop_at_target and not self.target:
+            raise ValueError("stop_at_target needs a target, as in target: {general: 70}")
+        return self
 
 
 class Scenario(Settings):
@@ -69,14 +100,7 @@ class Scenario(Settings):
     @field_validator("start", mode="before")
     @classmethod
     def _read_start(cls, given: Any) -> datetime:
-        # pydantic alone would take a bare year for seconds since 1970.
-        try:
-            start = datetime.fromisoformat(str(given).upper())
-        except ValueError:
-            raise ValueError(f"{given!r} is not a time like 2026-01-01T00:00:00Z") from None
-        if not 1957 <= start.year <= 2200:
-            raise ValueError("the year should lie between 1957 and 2200")
-        return start.astimezone(UTC) if start.tzinfo else start.replace(tzinfo=UTC)
+        return read_instant(given)
 
     @model_validator(mode="after")
     def _within_span_limit(self) -> Self:
@@ -92,6 +116,32 @@ class Scenario(Settings):
                 " no energy; set it, as in compute: {samples_per_s: 50}"
             )
         return self
+
+    @property
+    def has_relays(self) -> bool:
+        """Whether the clients are planes, each behind a relay, rather than single satellites."""
+        default = "satellites" if self.links.isl.topology == "none" else "planes"
+        return bool((self.strategy.model_extra or {}).get("clients", default) == "planes")
+
+    @property
+    def nodes(self) -> list[str]:
+        return node_names(self.constellation.plane_sizes, self.has_relays)
+
+    @property
+    def clients(self) -> list[str]:
+        """The node of each client, in the order of their indices."""
+        role = "relay" if self.has_relays else "satellite"
+        return [name for name in self.nodes if role_of(name) == role]
+
+    @property
+    def pacing(self) -> str | None:
+        """`rounds` or `arrivals`; None for a method of agents, which keep their own time."""
+        return (self.strategy.model_extra or {}).get("pacing")
+
+    @property
+    def period_s(self) -> float:
+        """The unit of rate decay, of ages, and of faults that are drawn at a rate."""
+        return self.round_s if self.pacing == "rounds" else FIXED_PERIOD_S
 
     def round_span_s(self, round_index: int) -> tuple[float, float]:
         """The start and end of a round, in seconds from `start`."""

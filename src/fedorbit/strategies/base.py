@@ -1,16 +1,19 @@
-"""The strategy interface: plain functions of state, with no transport, clock or disk."""
+"""The short way to write a two-tier method: functions of state, with no transport, clock or disk.
+
+An *orbit* is a client: a plane behind its relay, or a single satellite. `plane` is its index.
+"""
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 from numpy.typing import NDArray
+from pydantic import Field
 
-from fedorbit.mission import Mission
+from fedorbit.agents.method import Method
 from fedorbit.state import State, Weights
-from fedorbit.strategies.aids import Aids, aids_in
 from fedorbit.strategies.merging import mean_state
 
 if TYPE_CHECKING:
@@ -67,17 +70,17 @@ class Update:
 
 @dataclass(frozen=True)
 class Inbox:
-    """What the ground has at the close of a round."""
+    """What the ground has as it merges."""
 
     round: int
     arrivals: Sequence[Update]
-    """This round's uploads, in order of arrival; never empty."""
+    """The uploads since the last merge, in order of arrival; never empty."""
     earlier: Mapping[int, Update]
-    """Each plane's last upload before this round."""
+    """Each plane's last upload before these."""
 
     @property
     def fresh(self) -> list[Update]:
-        """The last upload of each plane heard this round, in plane order."""
+        """The last upload of each plane among `arrivals`, in plane order."""
         return _last_of_each_plane(self.arrivals)
 
     @property
@@ -95,22 +98,27 @@ def _last_of_each_plane(updates: Sequence[Update]) -> list[Update]:
     return [last[plane] for plane in sorted(last)]
 
 
-class Strategy(ABC):
-    """A learning method. Each node builds its own instance, so keep all that changes in a State.
+class Strategy(Method, ABC):
+    """A two-tier method. Keep all that changes in a State, and nothing on `self`.
 
     The defaults describe orbits that train on their own and never send anything to the ground.
     """
 
-    class Settings(Aids):
+    class Settings(Method.Settings):
         """The keys that a scenario may set beside `strategy.name`."""
 
-    uses_backhaul = False
-    """Whether, given a backhaul, every orbit uploads and adopts in every round."""
+        pacing: Literal["rounds", "arrivals"] = "rounds"
+        """`rounds`: a client works once a round, and the ground merges at its end. `arrivals`: a
+        client works when it can reach the ground, which merges each upload as it comes."""
+        interval_s: float = Field(300, ge=1)
+        """Under `arrivals`, a client begins its work at most once in this time."""
 
-    def __init__(self, settings: Any, mission: Mission) -> None:
-        self.settings = settings
-        self.mission = mission
-        self.aids = aids_in(settings)
+    is_synchronous = False
+    """Whether the ground merges only once every client has answered its last model."""
+
+    def deadline_s(self) -> float | None:
+        """How long after its last merge a synchronous ground stops waiting for the rest."""
+        return None
 
     def start_orbit(self, weights: Weights) -> State:
         """An orbit's state at launch."""
@@ -145,21 +153,9 @@ class Strategy(ABC):
         return None
 
     def merge_ground(self, ground: State, inbox: Inbox) -> State:
-        """On the ground, at the close of a round in which something arrived."""
+        """On the ground, once something has arrived: at once, or at the end of its round."""
         return ground
 
     def broadcast(self, ground: State) -> State:
         """On the ground: what orbits download."""
         return State(ground.model)
-
-    def personal_model(self, orbit: State, ground: State) -> Weights:
-        """The model that is scored and exported as the orbit's."""
-        return orbit.model
-
-    def ground_model(self, ground: State) -> Weights:
-        """The model that is scored and exported as the ground's."""
-        return ground.model
-
-    def assumptions(self) -> list[str]:
-        """What the method takes for granted, for the run's summary."""
-        return []

@@ -27,4 +27,4 @@ class FedAvg(Strategy):
         return State(mean_model(models, samples))
 
     def personal_model(self, orbit: State, ground: State) -> Weights:
-        return ground.model
+        return ground.model if self.mission.scores_as_the_paper else orbit.model

@@ -1,12 +1,18 @@
 """FedSat (Razmi, Matthiesen, Dekorsy and Popovski, arXiv 2109.01348): FedAvg, unrolled."""
 
+from typing import Literal
+
 from fedorbit.state import State
+from fedorbit.strategies.aids import with_default
 from fedorbit.strategies.base import Inbox
 from fedorbit.strategies.fedavg import FedAvg
 from fedorbit.strategies.merging import mean_model
 
 
 class FedSat(FedAvg):
+    class Settings(FedAvg.Settings):
+        pacing: Literal["rounds", "arrivals"] = with_default("pacing", "arrivals")
+
     def merge_ground(self, ground: State, inbox: Inbox) -> State:
         """Their (7), `θ ← θ + (n_k / n) · (θ_k − θ_k_before)`, with the first weights before any.
 

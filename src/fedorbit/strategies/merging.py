@@ -72,3 +72,13 @@ def mean_state(states: Sequence[State], weights: Sequence[float] | Array) -> Sta
         {name: mean_model([s.extras[name] for s in states], weights) for name in first.extras},
         {name: float(number) for name, number in numbers.items()},
     )
+
+
+def blended(old: Weights, new: Weights, old_share: float) -> dict[str, Array]:
+    """A running mean's next value. An array that `old` lacks starts afresh."""
+    return {
+        name: weighted_mean([old[name], array], [old_share, 1 - old_share])
+        if name in old and np.shape(old[name]) == np.shape(array)
+        else array
+        for name, array in new.items()
+    }

@@ -2,10 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Literal
 
 from pydantic import Field
 
 from fedorbit.state import State, Weights
+from fedorbit.strategies.aids import with_default
 from fedorbit.strategies.base import Moment, Plan, Trained, Update
 from fedorbit.strategies.fedavg import FedAvg
 
@@ -14,6 +16,7 @@ class Versioned(FedAvg):
     """The ground counts its updates, and each upload says which version it was trained from."""
 
     class Settings(FedAvg.Settings):
+        pacing: Literal["rounds", "arrivals"] = with_default("pacing", "arrivals")
         staleness_exponent: float = Field(0.5, ge=0)
         """a: an upload that missed `s` updates of the ground's model is scaled by `(1 + s)^−a`."""
 

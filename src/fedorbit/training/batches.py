@@ -28,6 +28,7 @@ class Shard:
 
     def __init__(self, samples: Samples, device: str = "cpu") -> None:
         self.samples, self.device = samples, device
+        self.batches_loaded = 0
 
     def __len__(self) -> int:
         return len(self.samples)
@@ -36,6 +37,7 @@ class Shard:
         """`draws` has a row of picks among the samples, and may have a row of their turns."""
         for part in draws.split(size, dim=1):  # type: ignore[no-untyped-call]
             images, labels = self._load(part[0])
+            self.batches_loaded += 1
             yield images if len(part) == 1 else self._turned(images, part[1]), labels
 
     def _load(self, picks: Tensor) -> Batch:

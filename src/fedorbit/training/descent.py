@@ -11,7 +11,7 @@ from torch import Tensor, nn
 
 from fedorbit.kernels.memory import keep_freed_memory
 from fedorbit.kernels.sgd import update
-from fedorbit.strategies.aids import Aids
+from fedorbit.training.aids import Aids
 from fedorbit.training.batches import Batch, Shard
 from fedorbit.training.loss import Loss
 from fedorbit.training.model import Model, class_count, load_weights, logits_of, weights_of
@@ -33,7 +33,7 @@ class Descent:
         keep_freed_memory()
         self._model = model
         self._settings = settings
-        self._loss = loss or Loss(Aids(), np.zeros(class_count(model), np.int64))
+        self.loss = loss or Loss(Aids(), np.zeros(class_count(model), np.int64))
         model.train()
         self._parameters = {
             name: parameter
@@ -115,7 +115,7 @@ class Descent:
                 undo.callback(self._point_parameters_at, self.vector)
             with _tolerating_one_sample(self._model) if len(labels) == 1 else nullcontext():
                 logits = logits_of(self._model, images, self._rng)
-            parts = self._loss.gradients(logits, labels, list(self._parameters.values()))
+            parts = self.loss.gradients(logits, labels, list(self._parameters.values()))
         torch.cat([part.flatten() for part in parts], out=self._gradient)
 
     def _move(self, gradient: Tensor, anchor: Tensor | None) -> None:

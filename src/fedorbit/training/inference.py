@@ -74,7 +74,7 @@ def warm_up(
         run(lambda: _try_out(model.to(device), Shard(few, device), settings))
     except InputError:
         raise
-    except Exception as error:
+    except (Exception, SystemExit) as error:
         raise InputError(
             f"model.name: {describe_model_failure(error, type(model))}; its forward must take"
             f" images of shape (N, {shape[3]}, {shape[1]}, {shape[2]}) on {device} and be"

@@ -1,4 +1,4 @@
-"""Local training on one satellite: the one loop that every strategy uses."""
+"""Local training on one satellite: the one loop that every method uses."""
 
 from collections.abc import Callable, Iterator
 
@@ -7,11 +7,11 @@ import torch
 from torch import Tensor
 
 from fedorbit.data.samples import Samples
+from fedorbit.errors import RunError
 from fedorbit.scenario.schema import Scenario
 from fedorbit.seeding import random_stream
 from fedorbit.state import State, Weights
-from fedorbit.strategies.aids import aids_in
-from fedorbit.strategies.registry import strategy_settings
+from fedorbit.training.aids import Aids
 from fedorbit.training.batches import TURNS, Batch, Shard
 from fedorbit.training.descent import Descent
 from fedorbit.training.device import device_context
@@ -22,41 +22,49 @@ SHARED = "shared"
 
 
 class Learner:
-    """A satellite's data and optimisers, as a strategy sees them.
+    """A satellite's data and optimisers, as a method sees them.
 
-    A strategy that trains several models gives each a `name`, which has its own optimiser and its
+    A method that trains several models gives each a `name`, which has its own optimiser and its
     own order of batches.
     """
 
     def __init__(
-        self, scenario: Scenario, samples: Samples, classes: int, device: str = "cpu"
+        self, scenario: Scenario, aids: Aids, samples: Samples, classes: int, device: str = "cpu"
     ) -> None:
         self.device = device
-        self._scenario = scenario
-        self._samples, self._shard = samples, Shard(samples, device)
+        self._scenario, self._aids, self._classes = scenario, aids, classes
         self._device_context = device_context(device)
-        self._classes = classes
-        self._aids = aids_in(strategy_settings(scenario.strategy))
         self._descents: dict[str, Descent] = {}
-        self._key: tuple[int, ...] = ()
-        self.epochs = 0
-        self.learning_rate = 0.0
+        self.use_samples(samples)
+        self.begin((), 0, 0.0)
+
+    def use_samples(self, samples: Samples) -> None:
+        """Turns to another satellite's data, and keeps the models, which are costly to build."""
+        self._samples, self._shard = samples, Shard(samples, self.device)
+        self._loss = Loss(self._aids, np.bincount(samples.labels, minlength=self._classes))
+        for descent in self._descents.values():
+            descent.loss = self._loss
 
     def begin(self, key: tuple[int, ...], epochs: int, learning_rate: float) -> None:
-        """Starts a local training; `key` names its node and round, for the random draws."""
+        """Starts a local training; `key` names its node and its turn, for the random draws."""
         self._key, self.epochs, self.learning_rate = key, epochs, learning_rate
+        self.memory: dict[str, Weights] = {}
+        """Sets of arrays that the satellite keeps from one training to the next, and never sends."""
+        self.is_wanted: Callable[[], bool] = lambda: True
+        self._samples_fitted = self._samples_drawn = 0
         for descent in self._descents.values():
             descent.samples_trained = 0
 
-    def run(self, train: Callable[[State, "Learner"], State], orbit: State) -> State:
-        """Calls a strategy's `train`; on a GPU, with this satellite's stream as the current one."""
-        return self._device_context(lambda: train(orbit, self))
+    def run(self, train: Callable[[State, "Learner"], State], state: State) -> State:
+        """Calls a method's `train`; on a GPU, with this satellite's stream as the current one."""
+        return self._device_context(lambda: train(state, self))
 
     @property
     def samples_trained(self) -> int:
-        """Samples that went through a backward pass since `begin`."""
+        """Since `begin`: each sample once for each gradient, and at least once if it was drawn."""
         # A copy, since another thread may ask while a descent is being added.
-        return sum(descent.samples_trained for descent in list(self._descents.values()))
+        gradients = sum(descent.samples_trained for descent in list(self._descents.values()))
+        return max(gradients, self._samples_fitted + self._samples_drawn)
 
     def fit(
         self, weights: Weights, anchor: Weights | None = None, pull: float = 0.0, name: str = SHARED
@@ -65,6 +73,7 @@ class Learner:
         descent = self.descent(weights, name)
         flat_anchor = None if anchor is None else descent.flatten(anchor)
         descent.fit(self._shard, self._epochs(name), flat_anchor, pull)
+        self._samples_fitted += self.epochs * len(self._samples)
         return descent.weights()
 
     def descent(self, weights: Weights, name: str = SHARED) -> Descent:
@@ -74,24 +83,27 @@ class Learner:
             height, width, channels = self._samples.images.shape[1:]
             shape = (height, width, channels)
             model = build_model(scenario.model, shape, self._classes, scenario.seed)
-            loss = Loss(self._aids, np.bincount(self._samples.labels, minlength=self._classes))
-            self._descents[name] = Descent(model.to(self.device), scenario.training, loss)
+            self._descents[name] = Descent(model.to(self.device), scenario.training, self._loss)
         self._descents[name].restart(weights, self.learning_rate, self.random(f"model {name}"))
         return self._descents[name]
 
     def batches(self, name: str = SHARED) -> Iterator[Batch]:
         """The planned epochs, shuffled afresh for each; the last short batch is kept."""
         for draws in self._epochs(name):
-            yield from self._shard.batches(draws, self._scenario.training.batch_size)
+            for batch in self._shard.batches(draws, self._scenario.training.batch_size):
+                self._samples_drawn += len(batch[1])
+                yield batch
 
     def random(self, purpose: str) -> np.random.Generator:
-        """The same generator whenever the seed, purpose, satellite and round are the same."""
+        """The same generator whenever the seed, purpose, satellite and training are the same."""
         return random_stream(self._scenario.seed, purpose, *self._key)
 
     def _epochs(self, name: str) -> Iterator[Tensor]:
         shuffling, turning = self.random(f"batches {name}"), self.random(f"turns {name}")
         count = len(self._samples)
         for _ in range(self.epochs if count else 0):
+            if not self.is_wanted():
+                raise RunError("the training was stopped")
             draws = [shuffling.permutation(count)]
             if self._aids.augment:
                 draws.append(turning.integers(TURNS, size=count))

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn.functional import cross_entropy
 
-from fedorbit.strategies.aids import Aids, log_shares
+from fedorbit.training.aids import Aids, log_shares
 
 
 class Loss:

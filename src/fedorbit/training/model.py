@@ -77,7 +77,7 @@ def build_model(
             model = kind(image_shape=image_shape, classes=classes, **settings.options)
     except InputError:
         raise
-    except Exception as error:
+    except (Exception, SystemExit) as error:
         raise InputError(
             f"model.name: {describe_model_failure(error, kind)};"
             " mend the constructor or model.options"
@@ -88,7 +88,7 @@ def build_model(
     return model
 
 
-def describe_model_failure(error: Exception, kind: type[Model]) -> str:
+def describe_model_failure(error: BaseException, kind: type[Model]) -> str:
     """An error raised by a model, with the line of the model's file that it came from."""
     return describe_failure(error, getattr(inspect.getmodule(kind), "__file__", kind.__name__))
 

@@ -44,7 +44,7 @@ def _enter_stream(stream: torch.cuda.Stream) -> None:
 class Replays:
     """Work that is launched from Python the first time, and as one graph after that.
 
-    The work must leave its results in tensors that outlive it. Without a stream it is simply called.
+    The work must leave its results in tensors that outlive it. With no stream, it is just run.
     """
 
     def __init__(self, enabled: bool) -> None:

@@ -16,7 +16,6 @@ from fedorbit.transport.wire import (
     CHUNK_BYTES,
     CLIENT_OPTIONS,
     METHODS,
-    NODE_KEY,
     SECRET_KEY,
     SERVICE,
     Method,
@@ -40,7 +39,7 @@ class Connection:
         }
 
     def call(self, node: str, method: Method, request: Any, **options: Any) -> Any:
-        options["metadata"] = (*self._metadata, (NODE_KEY, node))
+        options["metadata"] = self._metadata
         try:
             if not method.streams:
                 return self._stubs[method](request, **options)
@@ -81,7 +80,7 @@ def _stub(kind: Callable[..., Any], method: Method) -> Any:
 
 
 class RemoteNode(NodeApi):
-    """A node in another process. Its calls are bound from the contract."""
+    """The process of a node, elsewhere. Its calls are bound from the contract."""
 
     def __init__(self, name: str, connection: Connection) -> None:
         for method in METHODS:

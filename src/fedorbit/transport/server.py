@@ -26,7 +26,6 @@ from fedorbit.transport.node_pb2 import Empty, Frame, Victim, Vitals
 from fedorbit.transport.wire import (
     ATTEMPT_KEY,
     METHODS,
-    NODE_KEY,
     SECRET_KEY,
     SERVER_OPTIONS,
     SERVICE,
@@ -41,17 +40,15 @@ _MOST_CALLS_AT_ONCE = 20_000
 
 
 class Server:
-    """Passes calls that carry the secret to the node that they name. Port 0 is any free one."""
+    """Passes calls that carry the secret to what it serves. Port 0 is any free one."""
 
     def __init__(
         self, access: Access, host: str = "127.0.0.1", port: int = 0, metrics_port: int = 0
     ) -> None:
         self._access = access
-        self.attempt = ""
-        self.nodes: dict[str, NodeApi] = {}
+        self.serving: tuple[str, NodeApi | None] = "", None
+        """An attempt, and what takes its calls."""
         self.refusals = Tally()
-        self._calls_begun = self._calls_ended = 0
-        self._count_lock = threading.Lock()
         self._server = grpc.server(ThreadPoolExecutor(_MOST_CALLS_AT_ONCE), options=SERVER_OPTIONS)
         handlers = {method.name: self._handler(method) for method in METHODS}
         self._server.add_generic_rpc_handlers(
@@ -73,12 +70,13 @@ class Server:
         self._server.stop(grace=None).wait()
         self.metrics.close()
 
-    def _callee(self, method: Method, node: str, attempt: str) -> object:
-        # Read first: a node of the next attempt must never get a call of the last.
-        found = self.nodes.get(node)
-        if found is None or attempt != self.attempt:
-            raise NodeLostError(f"{node} was restarted, or serves another run")
-        return found
+    def _callee(self, method: Method, attempt: str) -> object:
+        current, callee = self.serving
+        if callee is None or attempt != current:
+            raise NodeLostError(
+                f"the process at {self.address} was restarted, or serves another run"
+            )
+        return callee
 
     def _handler(self, method: Method) -> "grpc.RpcMethodHandler[Any, Any]":
         def unary(request: Any, context: grpc.ServicerContext) -> Any:
@@ -101,12 +99,8 @@ class Server:
         if not given or not hmac.compare_digest(given, self._access.read_secret().encode()):
             self.refusals.add("refusals_total")
             context.abort(grpc.StatusCode.UNAUTHENTICATED, "the call lacks this run's secret")
-        is_work = method.attribute != "pulse"
-        with self._count_lock:
-            self._calls_begun += is_work
         try:
-            callee = self._callee(method, metadata.get(NODE_KEY, ""), metadata.get(ATTEMPT_KEY, ""))
-            yield getattr(callee, method.attribute)
+            yield getattr(self._callee(method, metadata.get(ATTEMPT_KEY, "")), method.attribute)
         except RefusedError as refusal:
             self.refusals.add("refusals_total")
             context.abort(grpc.StatusCode.FAILED_PRECONDITION, str(refusal))
@@ -116,9 +110,6 @@ class Server:
             context.abort(grpc.StatusCode.ABORTED, str(error))
         except Exception as error:
             context.abort(grpc.StatusCode.ABORTED, describe_error(error))
-        finally:
-            with self._count_lock:
-                self._calls_ended += is_work
 
 
 class HostServer(Server):
@@ -138,20 +129,18 @@ class HostServer(Server):
     def configure(self, parcel: Parcel) -> Parcel:
         setup = parcel.header.setup
         with self._configuring:
-            if setup.attempt != self.attempt:
+            if setup.attempt != self.serving[0]:
                 self._peers.close()
                 self._host.close()
                 self._peers = RemotePeers(dict(setup.addresses), self._access, setup.attempt)
                 self._host = Host(self._peers, self._data_path)
-                self.attempt, self.nodes = setup.attempt, self._host.nodes  # type: ignore[assignment]
-            self._host.configure(parcel)
-        return Parcel()
+                self.serving = setup.attempt, self._host
+            return self._host.configure(parcel)
 
     def pulse(self, request: Empty) -> Vitals:
         return Vitals(
             instance=self._instance,
-            progress=self._calls_ended + self._host.progress(),
-            is_busy=self._calls_begun > self._calls_ended,
+            stall=self._host.stall(),
             metrics_port=self.metrics.port,
             version=VERSION,
         )
@@ -159,10 +148,9 @@ class HostServer(Server):
     def crash(self, victim: Victim) -> Empty:
         if not victim.node:
             os.kill(os.getpid(), signal.SIGKILL)
-        self._host.crash(victim.node)
-        return Empty()
+        return self._host.crash(victim)
 
-    def _callee(self, method: Method, node: str, attempt: str) -> object:
+    def _callee(self, method: Method, attempt: str) -> object:
         if method.attribute in ("configure", "pulse", "crash"):
             return self
-        return super()._callee(method, node, attempt)
+        return super()._callee(method, attempt)

@@ -15,13 +15,12 @@ from fedorbit.transport.node_pb2 import Frame
 
 SERVICE = node_pb2.DESCRIPTOR.services_by_name["Node"]
 SECRET_KEY = "fedorbit-secret"
-NODE_KEY = "fedorbit-node"
 ATTEMPT_KEY = "fedorbit-attempt"
 # Streams of this size take half the time and memory of one large message.
 CHUNK_BYTES = 2 << 20
 
 _COMMON_OPTIONS = [
-    # A setup or a round's record for a large constellation exceeds the default of 4 MB.
+    # A setup or a snapshot for a large constellation exceeds the default of 4 MB.
     ("grpc.max_receive_message_length", 64 << 20),
 ]
 SERVER_OPTIONS = [

@@ -6,3 +6,4 @@ links:
   isl: {model: assumed}
 data: {name: eurosat}
 strategy: {name: fedorbit, tau_max: 191}
+evaluation: {convention: paper}

@@ -6,3 +6,4 @@ links:
   isl: {model: assumed}
 data: {name: resisc45}
 strategy: {name: fedorbit, tau_max: 191}
+evaluation: {convention: paper}

@@ -6,3 +6,4 @@ links:
   isl: {model: assumed}
 data: {name: so2sat}
 strategy: {name: fedorbit, tau_max: 191}
+evaluation: {convention: paper}

@@ -1,4 +1,4 @@
-"""Checks on a strategy and on what it returns, so that a slip is named where it happens."""
+"""Checks on a method and on what it returns, so that a slip is named where it happens."""
 
 import difflib
 from collections.abc import Callable, Mapping
@@ -6,21 +6,27 @@ from dataclasses import replace
 
 import numpy as np
 
-from fedorbit.errors import InputError, RunError
+from fedorbit.errors import InputError, RunError, suggest
 from fedorbit.state import Array, State, Weights
-from fedorbit.strategies.base import Strategy
 
 
-def refuse_misspelt_methods(kind: type[Strategy]) -> None:
+def refuse_misspelt_methods(kind: type, base: type) -> None:
     """Python would take one for a helper, and the run would go on with the inherited rule."""
-    inherited = [name for name in vars(Strategy) if name[0] != "_" and name not in vars(kind)]
+    known = [name for name in dir(base) if name[0] != "_"]
+    inherited = [name for name in known if name not in vars(kind)]
     for name, member in vars(kind).items():
         meant = difflib.get_close_matches(name, inherited, n=1, cutoff=0.85)
-        if meant and name[0] != "_" and (callable(member) or isinstance(member, bool)):
+        is_unknown_handler = name.startswith("on_") and "on_start" in known
+        is_candidate = name[0] != "_" and name not in known
+        if is_candidate and (meant or is_unknown_handler) and _could_be_a_hook(member):
             raise InputError(
-                f"strategy.name: {kind.__name__} has {name}; did you mean {meant[0]}? If it is a"
-                " helper, start its name with an underscore"
+                f"strategy.name: {kind.__name__} has {name}; {suggest(name, meant or inherited)}"
+                " If it is a helper, start its name with an underscore"
             )
+
+
+def _could_be_a_hook(member: object) -> bool:
+    return callable(member) or isinstance(member, bool)
 
 
 def checked_state(
@@ -29,11 +35,23 @@ def checked_state(
     """The State that `method` returned, its model checked against `like`."""
     if not isinstance(result, State):
         raise RunError(f"{method.__qualname__} returned {type(result).__name__}; return a State")
-    if not all(isinstance(extra, Mapping) for extra in result.extras.values()):
-        raise RunError(f"{method.__qualname__}: write State.extras as {{'set': {{'name': array}}}}")
-    if any(np.ndim(number) for number in result.numbers.values()):
-        raise RunError(f"{method.__qualname__}: State.numbers holds an array; move it to extras")
-    return replace(result, model=checked_weights(result.model, method, like, may_be_partial))
+    model = checked_weights(result.model, method, like, may_be_partial)
+    return storable(replace(result, model=model), method.__qualname__)
+
+
+def storable(state: object, source: str) -> State:
+    """A State as it is stored and sent, whatever the shapes of its arrays."""
+    if not isinstance(state, State):
+        raise RunError(f"{source} is {type(state).__name__}; give a State, as in State(weights)")
+    if not isinstance(state.model, Mapping):
+        raise RunError(f"{source}: give State.model as arrays by name")
+    if not all(isinstance(extra, Mapping) for extra in state.extras.values()):
+        raise RunError(f"{source}: write State.extras as {{'set': {{'name': array}}}}")
+    if any("/" in str(name) for name in state.extras):
+        raise RunError(f"{source}: the name of a set in State.extras may hold no /")
+    if any(np.ndim(number) for number in state.numbers.values()):
+        raise RunError(f"{source}: State.numbers holds an array; move it to extras")
+    return state.as_stored()
 
 
 def checked_weights(

@@ -4,12 +4,10 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
-
+from fedorbit.agents.checks import checked_state, checked_weights
 from fedorbit.state import State, Weights
 from fedorbit.strategies.base import Inbox, Moment, Plan, Strategy, Trained
-from fedorbit.strategies.checks import checked_state, checked_weights
-from fedorbit.strategies.merging import weighted_mean
+from fedorbit.strategies.merging import blended
 
 if TYPE_CHECKING:
     from fedorbit.training.learner import Learner
@@ -25,69 +23,65 @@ class RunningMean(Strategy):
 
     def __init__(self, inner: Strategy) -> None:
         super().__init__(inner.settings, inner.mission)
-        self._inner = inner
+        self.inner = inner
         self.uses_backhaul = inner.uses_backhaul
+        self.is_synchronous = inner.is_synchronous
+
+    def deadline_s(self) -> float | None:
+        return self.inner.deadline_s()
 
     def start_orbit(self, weights: Weights) -> State:
-        return checked_state(self._inner.start_orbit(weights), self._inner.start_orbit, weights)
+        return checked_state(self.inner.start_orbit(weights), self.inner.start_orbit, weights)
 
     def adopt(self, orbit: State, ground: State) -> State:
-        return _with_ours(_call(self._inner.adopt, orbit, ground), orbit)
+        return _with_ours(_call(self.inner.adopt, orbit, ground), orbit)
 
     def plan(self, now: Moment) -> Plan | None:
-        return self._inner.plan(now)
+        return self.inner.plan(now)
 
     def brief(self, orbit: State, plan: Plan, now: Moment) -> State:
-        return _call(self._inner.brief, orbit, plan, now)
+        return _call(self.inner.brief, orbit, plan, now)
 
     def train(self, orbit: State, learner: "Learner") -> State:
-        return _call(self._inner.train, orbit, learner)
+        return _call(self.inner.train, orbit, learner)
 
     def merge_orbit(self, orbit: State, results: Sequence[Trained]) -> State:
-        return _with_ours(_call(self._inner.merge_orbit, orbit, results), orbit)
+        return _with_ours(_call(self.inner.merge_orbit, orbit, results), orbit)
 
     def finish(self, orbit: State, plan: Plan, now: Moment) -> State:
-        new = _call(self._inner.finish, orbit, plan, now)
+        new = _call(self.inner.finish, orbit, plan, now)
         restarts = now.visible and now.dark_rounds > self.aids.running_mean_gap
         return self._with_means(new, {} if restarts else orbit.extras)
 
     def upload(self, orbit: State, plan: Plan, now: Moment) -> State | None:
-        sent = self._inner.upload(_theirs(orbit), plan, now)
+        sent = self.inner.upload(_theirs(orbit), plan, now)
         if sent is None:
             return None
-        return checked_state(sent, self._inner.upload, orbit.model, may_be_partial=True)
+        return checked_state(sent, self.inner.upload, orbit.model, may_be_partial=True)
 
     def merge_ground(self, ground: State, inbox: Inbox) -> State:
-        return self._with_means(_call(self._inner.merge_ground, ground, inbox), ground.extras)
+        return self._with_means(_call(self.inner.merge_ground, ground, inbox), ground.extras)
 
     def broadcast(self, ground: State) -> State:
-        return _call(self._inner.broadcast, ground, may_be_partial=True)
+        return _call(self.inner.broadcast, ground, may_be_partial=True)
 
     def personal_model(self, orbit: State, ground: State) -> Weights:
-        weights = self._inner.personal_model(_means(orbit), _means(ground))
-        return checked_weights(weights, self._inner.personal_model, ground.model)
+        weights = self.inner.personal_model(_means(orbit), _means(ground))
+        return checked_weights(weights, self.inner.personal_model, ground.model)
 
     def ground_model(self, ground: State) -> Weights:
-        weights = self._inner.ground_model(_means(ground))
-        return checked_weights(weights, self._inner.ground_model, ground.model)
+        weights = self.inner.ground_model(_means(ground))
+        return checked_weights(weights, self.inner.ground_model, ground.model)
 
     def assumptions(self) -> list[str]:
-        return self._inner.assumptions()
+        return self.inner.assumptions()
 
     def _with_means(self, new: State, old: Mapping[str, Weights]) -> State:
         # Extras too, since a strategy may score one of them.
         sets = {_MEAN_MODEL: new.model} | {_MEAN_EXTRA + k: v for k, v in new.extras.items()}
-        means = {name: self._blend(old.get(name, {}), arrays) for name, arrays in sets.items()}
+        share = self.aids.running_mean
+        means = {name: blended(old.get(name, {}), arrays, share) for name, arrays in sets.items()}
         return replace(new, extras={**new.extras, **means})
-
-    def _blend(self, old: Weights, new: Weights) -> Weights:
-        shares = [self.aids.running_mean, 1 - self.aids.running_mean]
-        return {
-            name: weighted_mean([old[name], array], shares)
-            if name in old and np.shape(old[name]) == np.shape(array)
-            else array
-            for name, array in new.items()
-        }
 
 
 def _theirs(state: State) -> State:

@@ -1,4 +1,4 @@
-"""The contact plan: passes over stations, and the rounds in which they open a link."""
+"""A run's passes over stations, and the rounds in which they open a link."""
 
 from datetime import timedelta
 from functools import cached_property
@@ -14,7 +14,7 @@ from fedorbit.scenario.schema import DAY_S, MAX_SPAN_DAYS, Scenario
 TAU_MAX_ROUNDS = 400
 
 
-class ContactPlan:
+class Passes:
     def __init__(self, scenario: Scenario, with_strays: bool = False) -> None:
         """`with_strays` adds a catalogue's usable objects that are in no plane."""
         self.scenario = scenario
@@ -31,27 +31,19 @@ class ContactPlan:
         else:
             self._first_rounds = np.searchsorted(edges_s, self.table["start_s"], side="right") - 1
         self._stop_rounds = np.searchsorted(edges_s, self.table["end_s"], side="left")
-        self._stops_so_far = np.maximum.accumulate(self._stop_rounds)
 
     @cached_property
     def passes(self) -> list[Pass]:
         return list(map(Pass._make, self.table.tolist()))
 
-    def passes_in(self, round_index: int) -> list[Pass]:
-        """The passes that open a link in a round."""
-        near = slice(
-            np.searchsorted(self._stops_so_far, round_index, side="right"),
-            np.searchsorted(self._first_rounds, round_index, side="right"),
-        )
-        opening = self.table[near][round_index < self._stop_rounds[near]]
-        return list(map(Pass._make, opening.tolist()))
-
-    def in_view(self) -> NDArray[np.bool_]:
-        """Whether a station sees some satellite of a plane, as (rounds, planes)."""
-        shape = self.scenario.rounds + 1, len(self.scenario.constellation.plane_sizes)
-        changes, placed = np.zeros(shape, np.int32), self.planes_of_passes != NO_PLANE
+    def in_view(self, by_satellite: bool = False) -> NDArray[np.bool_]:
+        """Whether a station sees some satellite of a plane, as (rounds, planes), or each one."""
+        columns = self.table["craft"] if by_satellite else self.planes_of_passes
+        count = len(self.fleet if by_satellite else self.scenario.constellation.plane_sizes)
+        changes = np.zeros((self.scenario.rounds + 1, count), np.int32)
+        placed = self.planes_of_passes != NO_PLANE
         for rounds, change in ((self._first_rounds, 1), (self._stop_rounds, -1)):
-            np.add.at(changes, (rounds[placed], self.planes_of_passes[placed]), change)
+            np.add.at(changes, (rounds[placed], columns[placed]), change)
         return changes.cumsum(axis=0, dtype=np.int32)[:-1] > 0
 
     def reentries(self) -> list[str]:
@@ -71,6 +63,7 @@ def longest_gap(in_view: NDArray[np.bool_]) -> int:
 
 def tau_max(scenario: Scenario) -> int:
     """The longest gap of any one orbit in the first 400 rounds, however long the run is."""
-    rounds = min(TAU_MAX_ROUNDS, int(MAX_SPAN_DAYS * DAY_S / scenario.round_s))
-    in_view = ContactPlan(scenario.model_copy(update={"rounds": rounds})).in_view()
+    rounds = min(TAU_MAX_ROUNDS, int(MAX_SPAN_DAYS * DAY_S / scenario.period_s))
+    passes = Passes(scenario.model_copy(update={"rounds": rounds, "round_s": scenario.period_s}))
+    in_view = passes.in_view(by_satellite=scenario.links.isl.topology == "none")
     return max(1, *(longest_gap(plane) for plane in in_view.T))

@@ -1,0 +1,57 @@
+"""Telling agents that a link has opened. Only those with an `on_contact` cost anything."""
+
+from collections.abc import Collection
+
+import numpy as np
+
+from fedorbit.network.plan import Contact, link_name_of
+from fedorbit.network.router import Router
+
+from .clock import OPENING, Clock
+
+
+class Openings:
+    def __init__(self, listeners: Collection[str], router: Router, clock: Clock) -> None:
+        self._router, self._clock = router, clock
+        self._starts_s = {n: np.unique(router.plan.rows_from(n)["start_s"]) for n in listeners}
+
+    def launch(self) -> None:
+        for node in self._starts_s:
+            self._clock.schedule(self._clock.now_s, OPENING, node, "opening")
+
+    def open_now(self) -> dict[tuple[str, str], Contact]:
+        """By link and station, but for those that open at this very instant by their plan."""
+        contacts = (contact for node in self._starts_s for contact in self._contacts_of(node))
+        return {_key(each): each for each in contacts if each.start_s < self._clock.now_s}
+
+    def announce_returns(self, before: Collection[tuple[str, str]], woken: Collection[str]) -> None:
+        """A node that has `woken` from a hang hears again of every link that it has."""
+        for key, contact in self.open_now().items():
+            if key not in before or contact.src in woken:
+                self._announce(contact)
+
+    def announce_planned(self, node: str) -> None:
+        now_s, starts_s = self._clock.now_s, self._starts_s[node]
+        for contact in self._contacts_of(node):
+            if contact.start_s == now_s:
+                self._announce(contact)
+        if (index := np.searchsorted(starts_s, now_s, side="right")) < len(starts_s):
+            self._clock.schedule(float(starts_s[index]), OPENING, node, "opening")
+
+    def find(self, node: str, subject: str) -> Contact | None:
+        """The contact that an event announces, as far as the forecast reaches."""
+        horizon_s = self._clock.now_s + self._router.forecast_s
+        found = (c for c in self._contacts_of(node) if " ".join(_key(c)) == subject)
+        return next((each._replace(end_s=min(each.end_s, horizon_s)) for each in found), None)
+
+    def _announce(self, contact: Contact) -> None:
+        subject = " ".join(_key(contact))
+        self._clock.schedule(self._clock.now_s, OPENING, contact.src, "contact", subject)
+
+    def _contacts_of(self, node: str) -> list[Contact]:
+        now_s, links = self._clock.now_s, self._router.plan.links_from(node).values()
+        return [contact for link in links for contact in self._router.contacts(link, now_s, now_s)]
+
+
+def _key(contact: Contact) -> tuple[str, str]:
+    return link_name_of(contact), contact.station

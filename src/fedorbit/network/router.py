@@ -1,0 +1,152 @@
+"""Contact graph routing: the earliest arrival over the forecast and the present queues.
+
+A hop carries one bundle at a time, and its last bit must arrive before its contact ends.
+"""
+
+import heapq
+import math
+from collections.abc import Callable, Collection, Iterator
+from typing import NamedTuple
+
+from fedorbit.names import REAL_LINKS
+from fedorbit.network.conditions import Conditions
+from fedorbit.network.plan import Contact, ContactPlan, Link, link_name_of
+
+
+class Step(NamedTuple):
+    """One hop of a route."""
+
+    contact: Contact
+    start_s: float
+    end_s: float
+    size_bytes: int
+    """Fewer than were routed, if the contact ends first."""
+
+
+Route = list[Step]
+FreeAt = Callable[[Link], float]
+"""When a link will have sent all that is queued for it."""
+
+
+class Router:
+    def __init__(self, plan: ContactPlan, conditions: Conditions, forecast_s: float) -> None:
+        self.plan, self.conditions, self.forecast_s = plan, conditions, forecast_s
+
+    def contacts(self, link: Link, from_s: float, until_s: float) -> Iterator[Contact]:
+        """Those that are open at some time in the span, on the terms that faults leave them."""
+        for planned in link.ending_after(from_s):
+            if planned.start_s > until_s:
+                return
+            if planned.end_s > from_s and (contact := self.conditions.terms(planned)):
+                yield contact
+
+    def current_terms(self, contact: Contact) -> Contact | None:
+        """A contact that was looked up earlier, as it is now."""
+        now = self.contacts(self.plan.link(link_name_of(contact)), contact.start_s, contact.start_s)
+        same = contact.start_s, contact.station
+        return next((each for each in now if (each.start_s, each.station) == same), None)
+
+    def route(
+        self,
+        src: str,
+        dst: str,
+        now_s: float,
+        size_bytes: int,
+        links: Collection[str] = REAL_LINKS,
+        free_at: FreeAt | None = None,
+        ready_s: float | None = None,
+    ) -> Route | None:
+        """The way for a bundle or, where that gains time, for a first fragment of it."""
+
+        def search(node: str, from_s: float, size: int, may_cut: bool) -> Route | None:
+            return self._search(node, dst, from_s, until_s, size, links, free_at, may_cut)
+
+        until_s, ready_s = now_s + self.forecast_s, now_s if ready_s is None else ready_s
+        first = search(src, ready_s, size_bytes, may_cut=True)
+        if first is None or (cut := _first_cut(first, size_bytes)) is None:
+            return first
+        whole = search(src, ready_s, size_bytes, may_cut=False)
+        if whole is None or cut.end_s <= whole[-1].start_s:
+            return first
+        rest = search(cut.contact.src, cut.end_s, size_bytes - cut.size_bytes, may_cut=False)
+        return first if rest and rest[-1].end_s < whole[-1].end_s else whole
+
+    def arrival_s(
+        self,
+        src: str,
+        dst: str,
+        now_s: float,
+        size_bytes: int,
+        links: Collection[str] = REAL_LINKS,
+        ready_s: float | None = None,
+    ) -> float | None:
+        """When the last byte would arrive over idle links, in fragments if need be."""
+        last_s = now_s if ready_s is None else ready_s
+        from_s = last_s
+        while src != dst:
+            if (route := self.route(src, dst, now_s, size_bytes, links, None, from_s)) is None:
+                return None
+            last_s = max(last_s, route[-1].end_s)
+            if (cut := _first_cut(route, size_bytes)) is None:
+                break
+            src, from_s, size_bytes = cut.contact.src, cut.end_s, size_bytes - cut.size_bytes
+        return last_s
+
+    def step(
+        self, link: Link, ready_s: float, until_s: float, size_bytes: int, may_cut: bool
+    ) -> Step | None:
+        """The hop over one link that ends first, of those that start by `until_s`."""
+        best, best_end_s, terms = None, math.inf, self.conditions.terms
+        for planned in link.ending_after(ready_s):
+            if planned.start_s > until_s or planned.start_s >= best_end_s:
+                break
+            if planned.end_s <= ready_s or (contact := terms(planned)) is None:
+                continue
+            start_s, close_s = max(ready_s, contact.start_s), min(contact.end_s, until_s)
+            end_s, carried = start_s + contact.duration_s(size_bytes), size_bytes
+            if end_s > close_s:
+                end_s, carried = close_s, contact.bytes_within(close_s - start_s, size_bytes)
+                if not (may_cut and carried):
+                    continue
+            if end_s < best_end_s:
+                best, best_end_s = Step(contact, start_s, end_s, carried), end_s
+        return best
+
+    def _search(
+        self,
+        src: str,
+        dst: str,
+        ready_s: float,
+        until_s: float,
+        size_bytes: int,
+        links: Collection[str],
+        free_at: FreeAt | None,
+        may_cut: bool,
+    ) -> Route | None:
+        """Dijkstra's, by arrival time; ties go to fewer hops, and then to the node's name."""
+        frontier: list[tuple[float, int, str]] = [(ready_s, 0, src)]
+        reached_by: dict[str, Step] = {}
+        settled: set[str] = set()
+        while frontier:
+            at_s, hops, node = heapq.heappop(frontier)
+            if node == dst:
+                route = [reached_by[dst]]
+                while route[-1].contact.src != src:
+                    route.append(reached_by[route[-1].contact.src])
+                return route[::-1]
+            if node in settled:
+                continue
+            settled.add(node)
+            for link in self.plan.links_toward(node, dst):
+                if link.dst in settled or link.kind not in links:
+                    continue
+                from_s = max(at_s, free_at(link)) if free_at else at_s
+                step = self.step(link, from_s, until_s, size_bytes, may_cut)
+                if step and (link.dst not in reached_by or step.end_s < reached_by[link.dst].end_s):
+                    reached_by[link.dst] = step
+                    heapq.heappush(frontier, (step.end_s, hops + 1, link.dst))
+        return None
+
+
+def _first_cut(route: Route, size_bytes: int) -> Step | None:
+    return next((step for step in route if step.size_bytes < size_bytes), None)

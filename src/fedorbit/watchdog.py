@@ -1,0 +1,104 @@
+"""Calls into a plug-in: whatever it raises is named, and so is a hang."""
+
+import sys
+import threading
+import time
+import traceback
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future, wait
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TypeVar
+
+from fedorbit.errors import InputError, NodeLostError, RefusedError, RunError
+from fedorbit.plugins import describe_error, describe_place
+
+Result = TypeVar("Result")
+_LOOK_EVERY_S = 0.25
+# Compiling a kernel, or sitting at a debugger's prompt, is no hang.
+_PATIENT_CODE = {"numba", "triton", "bdb.py", "pydevd.py"}
+
+
+@dataclass(eq=False)
+class _Call:
+    thread: int
+    progress: Callable[[], object]
+    last_progress: object
+    moved_s: float
+
+
+def in_background(work: Callable[[], Result]) -> Future[Result]:
+    """On a thread of its own that, unlike a pool's, cannot keep the program from ending."""
+    outcome: Future[Result] = Future()
+
+    def do() -> None:
+        try:
+            outcome.set_result(work())
+        except BaseException as error:
+            outcome.set_exception(error)
+
+    threading.Thread(target=do, daemon=True).start()
+    return outcome
+
+
+class Watchdog:
+    def __init__(self, stall_s: float) -> None:
+        self._stall_s = stall_s
+        self._calls: set[_Call] = set()
+
+    @contextmanager
+    def guard(self, progress: Callable[[], object] = int) -> Iterator[None]:
+        """`progress` gives something new for as long as the call is getting somewhere."""
+        call = _Call(threading.get_ident(), progress, None, time.monotonic())
+        self._calls.add(call)
+        try:
+            yield
+        except (InputError, RunError, RefusedError, NodeLostError):
+            raise
+        except (Exception, SystemExit) as error:
+            raise RunError(describe_error(error)) from error
+        finally:
+            self._calls.discard(call)
+
+    def stall(self) -> str:
+        """Where a guarded call has stood still for too long, or else an empty text."""
+        now_s = time.monotonic()
+        for call in list(self._calls):
+            # An import is progress too.
+            if (progress := (call.progress(), len(sys.modules))) != call.last_progress:
+                call.last_progress, call.moved_s = progress, now_s
+            elif now_s - call.moved_s > self._stall_s / 4:
+                frames = traceback.extract_stack(sys._current_frames().get(call.thread))
+                if any(_PATIENT_CODE.intersection(Path(each.filename).parts) for each in frames):
+                    call.moved_s = now_s
+                elif now_s - call.moved_s > self._stall_s and call in self._calls:
+                    return (
+                        f"{describe_place(frames)} made no progress for {self._stall_s:g} s; mend"
+                        " it or, if it is only slow, raise recovery.stall_s"
+                    )
+        return ""
+
+    def run(self, work: Callable[[], Result], watch: Callable[[], object] = int) -> Result:
+        """Does `work` on another thread, which is left behind if a guarded call hangs.
+
+        `watch` is called now and then meanwhile, and may raise.
+        """
+        outcome = in_background(work)
+        while not wait([outcome], _LOOK_EVERY_S).done:
+            if stall := self.stall():
+                raise RunError(stall)
+            watch()
+        return outcome.result()
+
+    def before_launch(self, key: str, work: Callable[[], Result]) -> Result:
+        """Guarded work whose failure is bad input, under a scenario's `key`."""
+
+        def guarded() -> Result:
+            with self.guard():
+                return work()
+
+        try:
+            return self.run(guarded)
+        except RunError as error:
+            raise InputError(f"{key}: {error}") from error.__cause__
