@@ -122,8 +122,8 @@ class TerminalDisplay(Observer):
     def _target_lines(self, summary: Mapping[str, Any]) -> list[str]:
         if reached := summary.get("to_target"):
             return [
-                f"Reached the target after {timedelta(seconds=round(reached['time_s']))} of simulated"
-                f" time, {decimal(reached['bytes'])} and {reached['samples_trained']:,} samples."
+                f"Reached the target after {timedelta(seconds=round(reached['time_s']))} of"
+                f" simulated time, {decimal(reached['bytes'])} and {reached['samples_trained']:,} samples."
             ]
         return ["The target was not reached."] if self._scenario.evaluation.target else []
 

@@ -80,7 +80,7 @@ class Batteries:
         step = int(self._clock.now_s // STEP_S)
         block, column = divmod(step, _STEPS_AT_ONCE)
         if self._sunlight is None or self._sunlight[0] != block:
-            times_s = STEP_S * (block * _STEPS_AT_ONCE + np.arange(_STEPS_AT_ONCE + 1))
+            times_s: Floats = STEP_S * (block * _STEPS_AT_ONCE + np.arange(_STEPS_AT_ONCE + 1.0))
             self._sunlight = block, sunlit_shares(self._fleet, self._scenario.start, times_s)
         for craft, share in zip(self._fleet, self._sunlight[1][:, column].tolist(), strict=True):
             self._settle(craft.node).sunlit = share

@@ -18,7 +18,7 @@ from fedorbit.network.geometry import Geometry
 from fedorbit.network.passes import tau_max
 from fedorbit.scenario.loading import plugin_sources, scenario_imports, with_sources
 from fedorbit.scenario.schema import Scenario
-from fedorbit.state import State, encode_arrays, read_only
+from fedorbit.state import Array, State, encode_arrays, read_only
 from fedorbit.training.device import check_device
 from fedorbit.training.inference import use_one_thread, warm_up
 from fedorbit.training.model import Model, build_model, flattened_maps, layer_roles, weights_of
@@ -180,7 +180,7 @@ class Experiment:
 
     @cached_property
     def _shared_payload(self) -> bytes:
-        arrays = {
+        arrays: dict[str, Array] = {
             "client_class_counts": self.mission.class_counts,
             "satellite_class_counts": np.vstack(self.partition.class_counts),
             "channel_mean": self.partition.channel_mean,

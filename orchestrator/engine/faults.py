@@ -66,7 +66,7 @@ class FaultsInForce:
         return acting
 
     def _index(self) -> None:
-        on = defaultdict(list)
+        on: defaultdict[tuple[str, str], list[Fault]] = defaultdict(list)
         for number, target in self._acting:
             on[target, self.scenario.faults[number].kind].append(self.scenario.faults[number])
         self._on = dict(on)

@@ -1,4 +1,4 @@
-"""Playing a round: the simulator runs to its end, the nodes are saved, and the models are scored."""
+"""Playing a round: the simulator runs to its end, nodes are saved, and models are scored."""
 
 import threading
 import time

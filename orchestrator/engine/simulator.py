@@ -335,7 +335,7 @@ class Simulator:
             self.world.bitflip_tokens[node] = token
 
     def _flip_bits(self, node: str, token: int) -> None:
-        """In a relay's or the ground's model: as the fault begins, and once in each of its rounds."""
+        """In a relay's or the ground's model: once in each of the fault's rounds."""
         if self.world.bitflip_tokens[node] == token and (flips := self._faults.on(node, "bitflip")):
             if not self._faults.is_down(node):
                 self._call(node, bitflip=wire.Empty())

@@ -15,8 +15,8 @@ from ..pages.folder import read_passes, read_scenario
 from ..records.outputs import new_output, refuse_existing
 from ..records.ownership import require_run
 from ..records.reader import read_summary, reading
-from .counting import RoundCounter, tally_at_launch
 from ..records.tables import read_rounds
+from .counting import RoundCounter, tally_at_launch
 
 HISTORY = "history.om"
 # Prometheus forgets a series that has had no sample for five minutes.

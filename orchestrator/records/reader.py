@@ -24,7 +24,7 @@ class RunResult:
 
     @property
     def accuracy(self) -> dict[str, Any]:
-        """personal, spread, general, ground and redrawn, in percent; None for an untrained ground."""
+        """personal, spread, general, ground and redrawn, in percent. ground may be None."""
         return dict(self.summary["accuracy"])
 
 

@@ -11,7 +11,9 @@ from .totals import Totals
 
 _PACKAGES = ("fedorbit", "torch", "numba", "numpy", "grpcio", "sgp4")
 _VERSIONS = {"python": platform.python_version()} | {name: version(name) for name in _PACKAGES}
-_GROUNDS_MODEL_SCORED = "The method scores the ground's own weights as an orbit's, though no link has brought them there."
+_GROUNDS_MODEL_SCORED = (
+    "The method scores the ground's own weights as an orbit's, though no link has brought them."
+)
 
 
 class Summary:

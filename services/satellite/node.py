@@ -34,7 +34,7 @@ class Satellite(HostedNode):
         # Copies, since the kernels are compiled for arrays that can be written.
         self._shard = launch.dataset.samples(arrays["rows"], *(each.copy() for each in statistics))
         self._trainers = trainers
-        # A GPU keeps each satellite's shard and recorded steps; on a CPU, a thread's model serves all.
+        # A GPU keeps each one's shard and recorded steps; on a CPU, a thread's model serves all.
         self._scratch = trainers.local if launch.setup.device == "cpu" else SimpleNamespace()
         self._running: tuple[Job, Task] | None = None
 

@@ -1,6 +1,7 @@
 """From a scenario's `strategy` section to a method and its agents."""
 
 import functools
+from typing import Any, cast
 
 from fedorbit.agents.checks import refuse_misspelt_methods
 from fedorbit.agents.method import Agent, Method
@@ -40,7 +41,8 @@ def find_method(name: str) -> type[Method]:
 
 
 def settings_class(name: str) -> type[Method.Settings]:
-    return _settings_of(find_method(name))
+    kind = find_method(name)
+    return cast(type[Method.Settings], _with_common_keys(kind.Settings, _base_of(kind).Settings))
 
 
 def method_settings(choice: StrategyChoice) -> Method.Settings:
@@ -93,13 +95,12 @@ def _base_of(kind: type[Method]) -> type[Method]:
 
 
 @functools.cache
-def _settings_of(kind: type[Method]) -> type[Method.Settings]:
-    """Every method has the common keys, whatever its own settings derive from."""
-    common = _base_of(kind).Settings
-    if issubclass(kind.Settings, common):
-        return kind.Settings
-    bases = (common,) if issubclass(common, kind.Settings) else (kind.Settings, common)
-    return type("Settings", bases, {"__module__": kind.__module__})
+def _with_common_keys(own: Any, common: Any) -> Any:
+    """Every method has those, whatever its own settings derive from."""
+    if issubclass(own, common):
+        return own
+    bases = (common,) if issubclass(common, own) else (own, common)
+    return type("Settings", bases, {"__module__": own.__module__})
 
 
 def _check_agents(kind: type[Method]) -> None:

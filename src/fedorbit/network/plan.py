@@ -122,8 +122,10 @@ class ContactPlan:
     def contacts_of(self, rows: ContactTable) -> list[Contact]:
         nodes, stations = self.nodes, [*self.stations, ""]
         return [
-            Contact(nodes[src], nodes[dst], LINKS[kind], *terms, stations[station], loss)
-            for src, dst, kind, station, *terms, loss in rows.tolist()
+            Contact(
+                nodes[src], nodes[dst], LINKS[kind], start, end, rate, delay, stations[at], loss
+            )
+            for src, dst, kind, at, start, end, rate, delay, loss in rows.tolist()
         ]
 
     def rows_from(self, node: str) -> ContactTable:

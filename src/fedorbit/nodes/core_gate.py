@@ -11,7 +11,7 @@ from fedorbit.transport.node_pb2 import CoreClaim, Empty
 
 
 def priority(claim: CoreClaim) -> tuple[float, ...]:
-    """The simulator waits for the first to end. Among those due together, the longest goes first."""
+    """The simulator waits for the first to end. Of those due together, the longest is first."""
     return claim.due_s // 1, -claim.samples
 
 

@@ -18,12 +18,12 @@ from fedorbit.nodes.trainers import Trainers
 from fedorbit.state import decode_arrays
 from fedorbit.transport.api import NodeApi, Parcel, Peers
 from fedorbit.transport.node_pb2 import Actions, Empty, Event, News, Snapshot, Victim
-from fedorbit.transport.snapshots import blobs_in, next_parcel
+from fedorbit.transport.snapshots import HasContent, blobs_in, next_parcel
 from fedorbit.watchdog import Watchdog
 
 
 class Host(NodeApi):
-    """The orchestrator makes one call at a time. Other nodes fetch only while it waits for theirs."""
+    """The orchestrator makes one call at a time. Others fetch only while it waits for them."""
 
     def __init__(
         self, peers: Peers, data_path: Path | None = None, watchdog: Watchdog | None = None
@@ -33,7 +33,7 @@ class Host(NodeApi):
         self._shared: tuple[Launch, Trainers] | None = None
         self._saved: dict[str, set[int]] = {}
         """The blobs that the orchestrator keeps for each node."""
-        self._unsent: deque[tuple[int, Blob]] = deque()
+        self._unsent: deque[tuple[int, HasContent]] = deque()
         self._restored: dict[int, Blob] = {}
 
     def configure(self, parcel: Parcel) -> Parcel:
@@ -66,9 +66,9 @@ class Host(NodeApi):
         return store.give(transfer, node.memory.store.get(transfer.bundle, {}), node.launch)
 
     def save(self, parcel: Parcel) -> Parcel:
-        """The named nodes, with the blobs that are new. A call that names none gets more of those."""
+        """The named nodes, with the blobs that are new. A call that names none gets more."""
         self._hear(parcel.header.news)
-        snapshot, new = Snapshot(), {}
+        snapshot, new = Snapshot(), dict[int, Blob]()
         known = set[int]().union(*self._saved.values())
         for name in parcel.header.snapshot.nodes:
             saved, blobs = self._node(name).memory.save()

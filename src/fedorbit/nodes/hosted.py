@@ -106,8 +106,8 @@ class HostedNode:
         if envelope.payload_bytes:
             fragments = self.memory.store.get(envelope.bundle, {})
             state = store.joined(envelope, fragments, self.launch).state.copy()
-        arrival = {"arrived_s": delivery.arrived_s, "transfer_id": delivery.transfer_id}
-        return replace(_message(envelope), state=state, **arrival)
+        message = replace(_message(envelope), state=state, arrived_s=delivery.arrived_s)
+        return replace(message, transfer_id=delivery.transfer_id)
 
     def _flip_bits(self, node: Node) -> None:
         """In a model that is held, not trained. Flips that leave it not finite are dropped."""

@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 
 class Launch:
     def __init__(self, briefing: Parcel, data_path: Path | None, watchdog: Watchdog | None) -> None:
-        """`briefing` is what `Configure` carries: the setup, with the first weights and the plan."""
+        """`briefing` is what `Configure` carries: the setup, the first weights and the plan."""
         self.setup = setup = briefing.header.setup
         self._data_path = data_path
         scenario = Scenario.model_validate_json(setup.scenario_json)

@@ -49,7 +49,7 @@ class Learner:
         """Starts a local training; `key` names its node and its turn, for the random draws."""
         self._key, self.epochs, self.learning_rate = key, epochs, learning_rate
         self.memory: dict[str, Weights] = {}
-        """Sets of arrays that the satellite keeps from one training to the next, and never sends."""
+        """Sets of arrays that the satellite keeps between trainings, and never sends."""
         self.is_wanted: Callable[[], bool] = lambda: True
         self._samples_fitted = self._samples_drawn = 0
         for descent in self._descents.values():

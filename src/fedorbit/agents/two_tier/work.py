@@ -21,7 +21,7 @@ WAIT_TIMER = "wait"
 
 
 class Worker(Trainer, ABC):
-    """`notes["work"]` describes the work in hand. Its `turn` tells a late update from a fresh one."""
+    """`notes["work"]` is the work in hand. Its `turn` tells a late update from a fresh one."""
 
     @abstractmethod
     def _rest(self, node: Node) -> None:
