@@ -8,8 +8,9 @@ from typing import Any, get_args, get_origin
 from pydantic import BaseModel
 from pydantic_core import to_jsonable_python
 
-from fedorbit.agents.registry import BUILT_IN, find_strategy
+from fedorbit.agents.registry import BUILT_IN, settings_class
 from fedorbit.scenario.schema import Scenario
+from fedorbit.strategies.base import Strategy
 
 PAGE = Path(__file__).with_name("reference.md")
 TITLE = "# Scenario reference\n\n<!-- Written by docs/write_reference.py. -->\n"
@@ -39,13 +40,11 @@ def rows(section: type[BaseModel], prefix: str) -> Iterator[str]:
 
 
 def page() -> str:
-    parts = [TITLE, HEAD, *rows(Scenario, "")]
+    common = list(rows(Strategy.Settings, "strategy."))
+    parts = [TITLE, HEAD, *rows(Scenario, ""), "\n## Keys of every strategy\n", HEAD, *common]
     for name in BUILT_IN:
-        parts += [
-            f"\n## Keys of `{name}`\n",
-            HEAD,
-            *rows(find_strategy(name).Settings, "strategy."),
-        ]
+        own = [row for row in rows(settings_class(name), "strategy.") if row not in common]
+        parts += [f"\n## Keys of `{name}`\n", HEAD, *own]
     return "\n".join(parts) + "\n"
 
 

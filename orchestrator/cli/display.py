@@ -123,7 +123,8 @@ class TerminalDisplay(Observer):
         if reached := summary.get("to_target"):
             return [
                 f"Reached the target after {timedelta(seconds=round(reached['time_s']))} of"
-                f" simulated time, {decimal(reached['bytes'])} and {reached['samples_trained']:,} samples."
+                f" simulated time, {decimal(reached['bytes'])} and"
+                f" {reached['samples_trained']:,} samples."
             ]
         return ["The target was not reached."] if self._scenario.evaluation.target else []
 

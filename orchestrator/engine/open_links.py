@@ -44,6 +44,5 @@ class OpenLinks:
         start_s, end_s = max(contact.start_s, from_s), min(contact.end_s, self._clock.now_s)
         if start_s < end_s:
             record = self._journal.record
-            record.links.append(
-                LinkRow._make((record.round, *contact[:3], start_s, end_s, *contact[5:]))
-            )
+            row = record.round, *contact[:3], start_s, end_s, *contact[5:]
+            record.links.append(LinkRow._make(row))

@@ -14,6 +14,7 @@ from fedorbit.training.inference import use_one_thread
 from ..clusters.cluster import Cluster
 from ..monitoring.counting import tally_at_launch
 from ..pages.report import REPORT, write_report
+from ..records.migration import OLD_BEHAVIOUR, OldCommit, migrate, old_commit
 from ..records.ownership import require_resumable, require_room_for_run
 from ..records.reader import RunResult, open_run
 from ..records.totals import Accident, Totals
@@ -64,13 +65,16 @@ def resume_folder(
     except OSError as error:
         raise InputError(f"cannot write to {path}: {error.strerror}") from error
     with closing(folder):
-        commit = (checkpoint := Checkpoint(path)).last_commit()
+        old = old_commit(checkpoint := Checkpoint(path))
+        commit = old.as_commit() if old else checkpoint.last_commit()
         if not commit and (path / "summary.json").exists():
             raise InputError(
                 f"{path} has no checkpoint, so it cannot go on; `fedorbit run"
                 f" {path / 'scenario.yaml'}` does the run again"
             )
-        scenario = load_scenario(path / "scenario.yaml", overrides)
+        scenario = load_scenario(
+            path / "scenario.yaml", {**(OLD_BEHAVIOUR if old else {}), **overrides}
+        )
         experiment = _prepare(scenario, cluster, observer, device)
         if commit:
             done = commit.totals.rounds_done
@@ -86,7 +90,7 @@ def resume_folder(
                 observer.say(f"{path} is finished{', at its target' if has_stopped else hint}")
                 return _with_report(path)
             observer.say(f"Going on from round {done}, with {done} of {scenario.rounds} done")
-        commit = _begin(folder, experiment, commit)
+        commit = _begin(folder, experiment, commit, old)
         Session(experiment, cluster, folder, commit, observer).run(speed)
         return _with_report(path)
 
@@ -126,7 +130,12 @@ def _prepare(scenario: Scenario, cluster: Cluster, observer: Observer, device: s
     return experiment
 
 
-def _begin(folder: RunFolder, experiment: Experiment, commit: Commit | None = None) -> Commit:
+def _begin(
+    folder: RunFolder,
+    experiment: Experiment,
+    commit: Commit | None = None,
+    old: OldCommit | None = None,
+) -> Commit:
     """Writes the inputs and, unless there is one, the commit of a run with no rounds."""
     try:
         folder.write_inputs(experiment)
@@ -136,6 +145,8 @@ def _begin(folder: RunFolder, experiment: Experiment, commit: Commit | None = No
                 inputs=inputs, totals=Totals(metrics=tally_at_launch().values), file_bytes=sizes
             )
             Checkpoint(folder.path).commit(commit)
+        elif old:
+            commit = migrate(folder, experiment, old, commit.totals)
     except OSError as error:
         raise RunError(f"cannot write to {folder.path}: {error.strerror}") from error
     return commit

@@ -18,7 +18,7 @@ from fedorbit.training.batches import Shard
 from fedorbit.training.device import device_context
 from fedorbit.training.inference import predict, use_one_thread
 from fedorbit.training.model import Model, load_weights
-from fedorbit.watchdog import in_background
+from fedorbit.watchdog import Background
 
 from .checkpoint import Draft
 from .experiment import Experiment
@@ -167,7 +167,7 @@ class Scorer:
                     shifted_hits[index] = (logits + shifts[index]).argmax(axis=1) == labels
 
         threads = range(min(usable_cores(), len(holders)))
-        for marking in [in_background(partial(mark, thread)) for thread in threads]:
+        for marking in [Background(partial(mark, thread)) for thread in threads]:
             marking.result()
         owners = experiment.partition.test_client, experiment.partition.redrawn_client
         scores = score(list(hits[:-1]), hits[-1], *owners, list(shifted_hits[:-1]))

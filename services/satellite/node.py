@@ -88,8 +88,7 @@ class Satellite(HostedNode):
     def _train(self, job: Job, learner_memory: Blob | None, task: Task) -> _Result:
         """Its inputs are frozen, and nothing of it is seen before its end."""
         began_s, learner = time.perf_counter(), self._learner()
-        learner.begin(job.key, job.epochs, job.learning_rate)
-        learner.is_wanted = lambda: task.is_wanted
+        learner.begin(job.key, job.epochs, job.learning_rate, lambda: task.is_wanted)
         learner.memory.update(learner_memory.state.copy().extras if learner_memory else {})
         with self.launch.watchdog.guard(lambda: learner.samples_trained):
             state = learner.run(self.agent.train, job.state.state.copy())

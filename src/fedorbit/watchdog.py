@@ -5,11 +5,11 @@ import threading
 import time
 import traceback
 from collections.abc import Callable, Iterator
-from concurrent.futures import Future, wait
+from concurrent.futures import Future
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TypeVar
+from typing import Generic, TypeVar
 
 from fedorbit.errors import InputError, NodeLostError, RefusedError, RunError
 from fedorbit.plugins import describe_error, describe_place
@@ -28,18 +28,28 @@ class _Call:
     moved_s: float
 
 
-def in_background(work: Callable[[], Result]) -> Future[Result]:
-    """On a thread of its own that, unlike a pool's, cannot keep the program from ending."""
-    outcome: Future[Result] = Future()
+class Background(Generic[Result]):
+    """Work on a thread of its own that, unlike a pool's, cannot keep the program from ending."""
 
-    def do() -> None:
+    def __init__(self, work: Callable[[], Result]) -> None:
+        self._outcome: Future[Result] = Future()
+        self._thread = threading.Thread(target=self._do, args=(work,), daemon=True)
+        self._thread.start()
+
+    def is_over_within(self, timeout_s: float | None) -> bool:
+        # The thread itself, since one that is still in torch as Python exits aborts the program.
+        self._thread.join(timeout_s)
+        return not self._thread.is_alive()
+
+    def result(self) -> Result:
+        self.is_over_within(None)
+        return self._outcome.result()
+
+    def _do(self, work: Callable[[], Result]) -> None:
         try:
-            outcome.set_result(work())
+            self._outcome.set_result(work())
         except BaseException as error:
-            outcome.set_exception(error)
-
-    threading.Thread(target=do, daemon=True).start()
-    return outcome
+            self._outcome.set_exception(error)
 
 
 class Watchdog:
@@ -84,8 +94,8 @@ class Watchdog:
 
         `watch` is called now and then meanwhile, and may raise.
         """
-        outcome = in_background(work)
-        while not wait([outcome], _LOOK_EVERY_S).done:
+        outcome = Background(work)
+        while not outcome.is_over_within(_LOOK_EVERY_S):
             if stall := self.stall():
                 raise RunError(stall)
             watch()

@@ -3,6 +3,7 @@
 import heapq
 import itertools
 import threading
+import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future
 from contextlib import contextmanager
@@ -13,9 +14,11 @@ from fedorbit.metrics import Tally
 from fedorbit.nodes.core_gate import priority
 from fedorbit.transport.api import NodeApi
 from fedorbit.transport.node_pb2 import CoreClaim
+from fedorbit.watchdog import Background
 
 # Enough to keep the cores busy while the simulator catches up; each result holds a model.
 _UNCLAIMED_A_THREAD = 48
+_STOP_TIMEOUT_S = 2
 
 
 @dataclass(eq=False)
@@ -32,7 +35,7 @@ class Trainers:
     def __init__(self, threads: int, gate: Callable[[], NodeApi] | None) -> None:
         """`gate` shares the machine's cores with other processes, if there is one."""
         self._most_threads, self._gate = threads, gate
-        self._threads = 0
+        self._threads: list[Background[None]] = []
         self._queue: list[tuple[tuple[float, ...], int, Task]] = []
         self._numbers = itertools.count()
         self._unclaimed: set[Task] = set()
@@ -46,9 +49,8 @@ class Trainers:
     def submit(self, task: Task) -> None:
         with self._changed:
             heapq.heappush(self._queue, (priority(task.claim), next(self._numbers), task))
-            if self._threads < self._most_threads:
-                self._threads += 1
-                threading.Thread(target=self._work, daemon=True).start()
+            if len(self._threads) < self._most_threads:
+                self._threads.append(Background(self._work))
             self._changed.notify()
 
     def result(self, task: Task) -> Any:
@@ -74,6 +76,10 @@ class Trainers:
             for *_, task in self._queue:
                 task.outcome.cancel()
             self._changed.notify_all()
+        # A training that is not wanted stops at its next batch, unless it hangs.
+        deadline_s = time.monotonic() + _STOP_TIMEOUT_S
+        for thread in self._threads:
+            thread.is_over_within(max(0, deadline_s - time.monotonic()))
 
     def _work(self) -> None:
         while task := self._next():

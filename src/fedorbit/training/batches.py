@@ -1,6 +1,6 @@
 """Stored images as a batch that a model can take."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import cached_property
 
 import numpy as np
@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from fedorbit.data.samples import Samples
+from fedorbit.errors import RunError
 from fedorbit.kernels.gather import gather
 
 Batch = tuple[Tensor, Tensor]
@@ -29,6 +30,7 @@ class Shard:
     def __init__(self, samples: Samples, device: str = "cpu") -> None:
         self.samples, self.device = samples, device
         self.batches_loaded = 0
+        self.is_wanted: Callable[[], bool] = lambda: True
 
     def __len__(self) -> int:
         return len(self.samples)
@@ -36,6 +38,9 @@ class Shard:
     def batches(self, draws: Tensor, size: int) -> Iterator[Batch]:
         """`draws` has a row of picks among the samples, and may have a row of their turns."""
         for part in draws.split(size, dim=1):  # type: ignore[no-untyped-call]
+            # Not on a GPU, where this may be recorded as a graph.
+            if self.device == "cpu" and not self.is_wanted():
+                raise RunError("the training was stopped")
             images, labels = self._load(part[0])
             self.batches_loaded += 1
             yield images if len(part) == 1 else self._turned(images, part[1]), labels

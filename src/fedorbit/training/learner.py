@@ -7,7 +7,6 @@ import torch
 from torch import Tensor
 
 from fedorbit.data.samples import Samples
-from fedorbit.errors import RunError
 from fedorbit.scenario.schema import Scenario
 from fedorbit.seeding import random_stream
 from fedorbit.state import State, Weights
@@ -45,12 +44,18 @@ class Learner:
         for descent in self._descents.values():
             descent.loss = self._loss
 
-    def begin(self, key: tuple[int, ...], epochs: int, learning_rate: float) -> None:
+    def begin(
+        self,
+        key: tuple[int, ...],
+        epochs: int,
+        learning_rate: float,
+        is_wanted: Callable[[], bool] = lambda: True,
+    ) -> None:
         """Starts a local training; `key` names its node and its turn, for the random draws."""
         self._key, self.epochs, self.learning_rate = key, epochs, learning_rate
         self.memory: dict[str, Weights] = {}
         """Sets of arrays that the satellite keeps between trainings, and never sends."""
-        self.is_wanted: Callable[[], bool] = lambda: True
+        self._shard.is_wanted = is_wanted
         self._samples_fitted = self._samples_drawn = 0
         for descent in self._descents.values():
             descent.samples_trained = 0
@@ -102,8 +107,6 @@ class Learner:
         shuffling, turning = self.random(f"batches {name}"), self.random(f"turns {name}")
         count = len(self._samples)
         for _ in range(self.epochs if count else 0):
-            if not self.is_wanted():
-                raise RunError("the training was stopped")
             draws = [shuffling.permutation(count)]
             if self._aids.augment:
                 draws.append(turning.integers(TURNS, size=count))

@@ -10,7 +10,7 @@ from fedorbit.names import GROUND, LINKS, REAL_LINKS
 from fedorbit.state import State, Weights
 from fedorbit.strategies.base import Moment
 
-BEGIN_TIMER = "begin"
+BEGIN_TIMER, RELEASE_TIMER = "begin", "release"
 DOWNLOADED = "downloaded"
 
 
@@ -32,6 +32,8 @@ class Client(Worker):
     def on_timer(self, node: Node, name: str) -> None:
         if name == WAIT_TIMER:
             self._merge(node)
+        elif name == RELEASE_TIMER:
+            self._release(node)
         elif node.scenario.pacing == "arrivals":
             self._ask(node)
         elif node.notes.pop("is_waiting", False):
@@ -47,6 +49,14 @@ class Client(Worker):
             self._on_delay(node, message.notes["due_s"])
         else:
             self._on_answer(node, message)
+
+    def _release(self, node: Node) -> None:
+        """Ends work that a checkpoint of format 2 had done ahead of its time."""
+        work = node.notes.pop("work")
+        node.state = node.states.pop("working", node.state)
+        if update := node.states.pop("upload", None):
+            self._upload(node, update, work["round"], work["round"] * node.scenario.period_s)
+        self._rest(node)
 
     def _adopts_every_round(self, node: Node) -> bool:
         return self._has_backhaul(node) and node.scenario.pacing == "rounds"

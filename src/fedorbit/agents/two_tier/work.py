@@ -158,9 +158,12 @@ class Worker(Trainer, ABC):
             return
         update = checked_state(update, strategy.upload, like, may_be_partial=True)
         update = misshapen(update, node.faults("poison") if node.scenario.has_relays else ())
+        self._upload(node, update, now.round, work["trained_s"])
+
+    def _upload(self, node: Node, update: State, trained_round: int, trained_s: float) -> None:
         node.notes["uploads"] = node.notes.get("uploads", 0) + 1
         node.notes["uploaded_for"] = node.notes.get("version", 0)
-        notes = {"round": now.round, "upload": node.notes["uploads"]}
+        notes = {"round": trained_round, "upload": node.notes["uploads"]}
         node.send(
             GROUND,
             ORBIT_UPDATE,
@@ -168,7 +171,7 @@ class Worker(Trainer, ABC):
             notes | {"version": node.notes["uploaded_for"]},
             links=self._links_down(node, update),
             replaces=True,
-            trained_s=work["trained_s"],
+            trained_s=trained_s,
         )
 
     def _links_down(self, node: Node, update: State) -> tuple[str, ...]:
