@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 
 _STOP_TIMEOUT_S = 2
 _ANSWER_TIMEOUT_S = 20
-# Measured: what a process adds to the pages that it shares with the nursery, and a hosted node.
+# Measured: what a process adds to the pages that it shares with the fork server, and a hosted node.
 _PROCESS_BYTES, _NODE_BYTES, _TORCH_BYTES = 70_000_000, 150_000, 700_000_000
 # Each process computes on one thread, so the libraries' idle pools would only take memory.
 _ONE_THREAD = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1", "MKL_NUM_THREADS": "1"}
@@ -36,10 +36,10 @@ _QUIET = {"GRPC_VERBOSITY": "ERROR"}
 
 class ProcessCluster(GrpcCluster):
     def __init__(self, processes: int | None = None) -> None:
-        """Starts the nursery at once, so that it imports torch while the data are prepared."""
+        """Starts the fork server at once, so that it imports torch while the data are prepared."""
         self._processes = processes
-        self._nursery = _start_nursery()
-        self._is_nursery_ready = False
+        self._fork_server = _start_fork_server()
+        self._is_fork_server_ready = False
         secret = secrets.token_hex(32)
         super().__init__(Access(lambda: secret))
 
@@ -54,15 +54,17 @@ class ProcessCluster(GrpcCluster):
     def close(self) -> None:
         super().close()
         try:
-            # The nursery stops every node when its input ends, as it also does if we are killed.
-            self._nursery.communicate(timeout=_STOP_TIMEOUT_S if self._is_nursery_ready else 0)
+            # It stops every node when its input ends, as it also does if we are killed.
+            self._fork_server.communicate(
+                timeout=_STOP_TIMEOUT_S if self._is_fork_server_ready else 0
+            )
         except (subprocess.TimeoutExpired, BrokenPipeError):
-            self._nursery.kill()
-            self._nursery.wait()
+            self._fork_server.kill()
+            self._fork_server.wait()
 
     def _call_roll(self, processes: Sequence[str], patience_s: float) -> Sequence[Vitals]:
         """A local process is never absent: what does not answer is replaced."""
-        for process, entry in self._order(start=processes).items():
+        for process, entry in self._request(start=processes).items():
             self.locate(process, entry)
 
         def ask(process: str) -> Vitals:
@@ -76,44 +78,44 @@ class ProcessCluster(GrpcCluster):
         try:
             return self.each(processes, ask, is_watched=False)
         except NodeLostError:
-            self._order(kill=silent[:1])
+            self._request(kill=silent[:1])
             raise
 
     def _kill(self, process: str) -> None:
-        self._order(kill=[process])
+        self._request(kill=[process])
 
-    def _order(self, **order: Sequence[str]) -> dict[str, dict[str, Any]]:
-        if self._is_nursery_ready and self._nursery.poll() is not None:
-            self._nursery, self._is_nursery_ready = _start_nursery(), False
-        lines: list[object] = [order]
-        if not self._is_nursery_ready:
+    def _request(self, **request: Sequence[str]) -> dict[str, dict[str, Any]]:
+        if self._is_fork_server_ready and self._fork_server.poll() is not None:
+            self._fork_server, self._is_fork_server_ready = _start_fork_server(), False
+        lines: list[object] = [request]
+        if not self._is_fork_server_ready:
             experiment = self._experiment
             scenario, digest = experiment.scenario.model_dump_json(), experiment.dataset.digest
             plugins = {section: text.hex() for section, text in experiment.plugin_sources.items()}
             lines.insert(0, [self.access.read_secret(), scenario, plugins, digest])
-        assert self._nursery.stdin and self._nursery.stdout
+        assert self._fork_server.stdin and self._fork_server.stdout
         with suppress(BrokenPipeError):
-            self._nursery.stdin.writelines(json.dumps(line).encode() + b"\n" for line in lines)
-            self._nursery.stdin.flush()
-        # The first order may have kernels to compile, and takes as long as that does.
-        timeout_s = _ANSWER_TIMEOUT_S if self._is_nursery_ready else None
-        answers = wait([self._nursery.stdout.fileno()], timeout_s)
-        if not (reply := answers and self._nursery.stdout.readline()):
-            if self._is_nursery_ready:
+            self._fork_server.stdin.writelines(json.dumps(line).encode() + b"\n" for line in lines)
+            self._fork_server.stdin.flush()
+        # The first request may have kernels to compile, and takes as long as that does.
+        timeout_s = _ANSWER_TIMEOUT_S if self._is_fork_server_ready else None
+        answers = wait([self._fork_server.stdout.fileno()], timeout_s)
+        if not (reply := answers and self._fork_server.stdout.readline()):
+            if self._is_fork_server_ready:
                 # Its whole group, since a stopped node would not notice its parent's end.
                 with suppress(ProcessLookupError):
-                    os.killpg(self._nursery.pid, signal.SIGKILL)
-                self._nursery.wait()
+                    os.killpg(self._fork_server.pid, signal.SIGKILL)
+                self._fork_server.wait()
                 raise NodeLostError("the process that starts the nodes is gone")
             raise RunError("the node processes did not start; the cause is printed above")
-        self._is_nursery_ready = True
+        self._is_fork_server_ready = True
         entries: dict[str, dict[str, Any]] = json.loads(reply)
         return entries
 
 
-def _start_nursery() -> subprocess.Popen[bytes]:
+def _start_fork_server() -> subprocess.Popen[bytes]:
     return subprocess.Popen(
-        [sys.executable, "-P", "-m", f"{__package__}.nursery"],
+        [sys.executable, "-P", "-m", f"{__package__}.fork_server"],
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
         env=_QUIET | os.environ | _ONE_THREAD | _NO_GPU,

@@ -1,10 +1,8 @@
 """A process that waits to be given nodes, under a parent that starts it again whenever it dies."""
 
-import multiprocessing
-import signal
-import sys
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Callable, Sequence
+from contextlib import closing, suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -14,9 +12,9 @@ from fedorbit.nodes.host import node_class
 from fedorbit.transport.access import Access
 from fedorbit.transport.server import HostServer
 
-from ..clusters.lifeline import exit_with_parent
+from ..clusters.process_supervisor import ChildEndedError, ProcessSupervisor, wait_until_killed
 
-_BAD_INPUT = 2
+_CHILD = "nodes"
 
 
 def serve(access: Access, nodes: Sequence[str], data_path: Path | None, **where: Any) -> None:
@@ -26,29 +24,30 @@ def serve(access: Access, nodes: Sequence[str], data_path: Path | None, **where:
     """
     for name in nodes or node_names([1]):
         node_class(name)
-    forks = multiprocessing.get_context("fork")
-    with suppress(KeyboardInterrupt):
+    children: ProcessSupervisor[str, InputError | None] = ProcessSupervisor("fork")
+    with closing(children), suppress(KeyboardInterrupt):
         while True:
-            child = forks.Process(target=_listen, args=(access, data_path, where))
-            child.start()
-            try:
-                child.join()
-            finally:
-                child.kill()
-            if (child.exitcode or 0) >= 0:
-                raise (InputError if child.exitcode == _BAD_INPUT else RunError)("not serving")
-            print(f"The nodes' process died of signal {-(child.exitcode or 0)}", flush=True)
+            children.start(_CHILD, partial(_listen, access, data_path, where))
+            with suppress(ChildEndedError):
+                if refusal := children.wait_for_reply(_CHILD):
+                    raise refusal
+            if (status := children.wait_for_end(_CHILD)) >= 0:
+                raise RunError(f"the nodes' process ended with status {status}")
+            print(f"The nodes' process died of signal {-status}", flush=True)
 
 
-def _listen(access: Access, data_path: Path | None, where: dict[str, Any]) -> None:
-    # Ctrl-C is the parent's to act on; SIGTERM to this process alone is a death like any other.
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    signal.signal(signal.SIGTERM, signal.SIG_DFL)
+def _listen(
+    access: Access,
+    data_path: Path | None,
+    where: dict[str, Any],
+    reply: Callable[[InputError | None], None],
+) -> None:
     try:
         server = HostServer(access, data_path, **where)
-    except InputError as error:
-        print(f"fedorbit: {error}", file=sys.stderr)
-        sys.exit(_BAD_INPUT)
+    except InputError as refusal:
+        reply(refusal)
+        return
     if access.certificates:
         print(f"Listening on {server.address}; metrics at {server.metrics.url}", flush=True)
-    exit_with_parent()
+    reply(None)
+    wait_until_killed()

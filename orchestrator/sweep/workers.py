@@ -2,15 +2,11 @@
 
 import multiprocessing
 import os
-import signal
-import threading
 from collections import deque
-from collections.abc import Generator, Mapping
+from collections.abc import Callable, Generator, Mapping
+from contextlib import closing
 from functools import partial
-from multiprocessing.connection import Connection, wait
-from multiprocessing.process import BaseProcess
 from pathlib import Path
-from typing import Any
 
 from fedorbit.cores import usable_cores
 from fedorbit.data.prepare import prepare_dataset
@@ -18,7 +14,7 @@ from fedorbit.errors import InputError
 from fedorbit.scenario.loading import with_sources
 from fedorbit.scenario.schema import Scenario
 
-from ..clusters.lifeline import exit_with_parent
+from ..clusters.process_supervisor import ChildEndedError, ProcessSupervisor
 from .cells import Job
 from .code import refuse_other_code
 
@@ -27,53 +23,31 @@ def run_cells(jobs: Mapping[Path, Job], at_once: int) -> Generator[tuple[Path, s
     """Yields each run's folder as it ends, with its error or else an empty text."""
     # Otherwise the fork server would import a `random.py` or the like from the working folder.
     os.environ["PYTHONSAFEPATH"] = "1"
-    forks = multiprocessing.get_context("forkserver")
-    forks.set_forkserver_preload([f"{__package__}.attempt"])
-    pending = deque(jobs.items())
-    running: dict[Any, tuple[Path, BaseProcess]] = {}
-    try:
-        while pending or running:
-            while pending and len(running) < at_once:
+    multiprocessing.set_forkserver_preload([f"{__package__}.attempt"])
+    pending, cores = deque(jobs.items()), usable_cores()
+    workers: ProcessSupervisor[Path, str] = ProcessSupervisor("forkserver")
+    with closing(workers):
+        while pending or workers:
+            while pending and len(workers) < at_once:
                 folder, job = pending.popleft()
                 # The last cells may use every core, as the others finish and leave them idle.
-                cores = (
-                    max(1, usable_cores() // at_once) if len(pending) >= at_once else usable_cores()
-                )
-                answer, answer_end = forks.Pipe(duplex=False)
-                process = forks.Process(target=_run_cell, args=(job, folder, cores, answer_end))
-                process.start()
-                answer_end.close()
-                running[answer] = folder, process
-            for ready in wait(list(running)):
-                folder, worker = running.pop(ready)
-                yield folder, _outcome(ready, worker)
-    finally:
-        for _, worker in running.values():
-            worker.kill()
-            worker.join()
+                own_cores = max(1, cores // at_once) if len(pending) >= at_once else cores
+                workers.start(folder, partial(_run_cell, job, folder, own_cores))
+            folder = workers.wait_for_any()
+            try:
+                error = workers.wait_for_reply(folder)
+            except ChildEndedError as end:
+                error = f"{end}; -9 often means too little memory"
+            # After a failure, other satellites' threads may still be training.
+            workers.kill([folder])
+            yield folder, error
 
 
-def _outcome(answer: Any, worker: BaseProcess) -> str:
-    try:
-        return str(answer.recv())
-    except EOFError:
-        worker.join()
-        return f"its process ended with status {worker.exitcode}; -9 often means too little memory"
-    finally:
-        answer.close()
-        worker.join()
-
-
-def _run_cell(job: Job, folder: Path, cores: int, answer: Connection) -> None:
+def _run_cell(job: Job, folder: Path, cores: int, reply: Callable[[str], None]) -> None:
     # Imported here, since it brings torch, which the sweep's own process does not need.
     from .attempt import attempt
 
-    # Ctrl-C reaches every process of the terminal; the sweep stops its workers itself.
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    threading.Thread(target=exit_with_parent, daemon=True).start()
-    answer.send(attempt(partial(_ready_scenario, job), folder, cores, job.device))
-    # After a failure, other satellites' threads may still be training.
-    os._exit(0)
+    reply(attempt(partial(_ready_scenario, job), folder, cores, job.device))
 
 
 def _ready_scenario(job: Job) -> Scenario:

@@ -103,13 +103,13 @@ def test_a_killed_orchestrator_resumes(undisturbed, tmp_path, seed):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("victim", ["sat-1-0", "nursery"])
-def test_a_stopped_node_or_a_lost_nursery_changes_nothing(undisturbed, tmp_path, victim):
+@pytest.mark.parametrize("victim", ["sat-1-0", "fork server"])
+def test_a_stopped_node_or_a_lost_fork_server_changes_nothing(undisturbed, tmp_path, victim):
     out = tmp_path / "run"
     with started("run", *as_options(BUSY), *PACED, "--out", out) as orchestrator:
         at_a_random_instant(out, random.Random(0))
         node = psutil.Process(read_nodes(out)["sat-1-0"]["pid"])
-        node.parent().kill() if victim == "nursery" else node.suspend()
+        node.parent().kill() if victim == "fork server" else node.suspend()
         stopped_s, done = time.monotonic(), rounds_done(out)
         wait_for(lambda: rounds_done(out) > done + 1)
         print(f"{victim}: the run went on after {time.monotonic() - stopped_s:.1f} s")

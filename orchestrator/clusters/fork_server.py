@@ -7,13 +7,11 @@ user's script again. It must create no gRPC object: those do not survive a fork.
 
 import gc
 import json
-import multiprocessing
 import os
 import sys
-from collections.abc import Iterable, Mapping
-from contextlib import suppress
-from multiprocessing.connection import Connection
-from multiprocessing.process import BaseProcess
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import closing, suppress
+from functools import partial
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -30,7 +28,7 @@ from fedorbit.training.model import build_model
 from fedorbit.transport.access import Access
 from fedorbit.transport.server import HostServer
 
-from .lifeline import exit_with_parent
+from .process_supervisor import ChildEndedError, ProcessSupervisor, wait_until_killed
 
 Entry = dict[str, Any]
 
@@ -38,44 +36,28 @@ Entry = dict[str, Any]
 class ForkServer:
     def __init__(self, secret: str) -> None:
         self._access = Access(lambda: secret)
-        self._children: dict[str, BaseProcess] = {}
+        self.children: ProcessSupervisor[str, Entry] = ProcessSupervisor("fork")
         self._entries: dict[str, Entry] = {}
 
     def start(self, names: Iterable[str]) -> dict[str, Entry]:
         """Forks those that are not running, and says where they listen."""
-        forks, reports = multiprocessing.get_context("fork"), {}
-        for name in names:
-            if name not in self._children or not _is_running(self._children[name]):
-                self.kill([name])
-                reports[name], report = forks.Pipe(duplex=False)
-                arguments = (self._access, self._entries.get(name), report)
-                self._children[name] = forks.Process(target=_serve, args=arguments, name=name)
-                self._children[name].start()
-                report.close()
-        for name, report in reports.items():
+        absent = [name for name in names if not self.children.is_running(name)]
+        for name in absent:
+            self.children.start(name, partial(_serve, self._access, self._entries.get(name)))
+        for name in absent:
             try:
-                self._entries[name] = report.recv()
-            except EOFError:
+                self._entries[name] = self.children.wait_for_reply(name)
+            except ChildEndedError as end:
                 # Killed as it started. Any other end would only repeat itself.
-                self._children[name].join()
-                if (self._children[name].exitcode or 0) >= 0:
+                if end.status >= 0:
                     raise
                 self.start([name])
-        return {name: self._entries[name] for name in reports}
-
-    def kill(self, names: Iterable[str] | None = None) -> None:
-        chosen = list(self._children if names is None else names)
-        children = [self._children.pop(name) for name in chosen if name in self._children]
-        for child in children:
-            child.kill()
-        for child in children:
-            child.join()
-            child.close()
+        return {name: self._entries[name] for name in absent}
 
 
 def main() -> None:
-    # What plug-ins print must not end up in the answers.
-    answers = os.fdopen(os.dup(1), "w")
+    # What plug-ins print must not end up in the replies.
+    replies = os.fdopen(os.dup(1), "w")
     os.dup2(2, 1)
     if not (line := sys.stdin.readline()):
         return
@@ -84,15 +66,13 @@ def main() -> None:
     _load_code(Scenario.model_validate_json(scenario_json), sources, dataset_digest)
     # Collecting would write to every object, and so copy the pages that the nodes share.
     gc.freeze()
-    nursery = ForkServer(secret)
-    try:
+    server = ForkServer(secret)
+    with closing(server.children):
         while line := sys.stdin.readline():
-            order = json.loads(line)
-            nursery.kill(order.get("kill", []))
+            request = json.loads(line)
+            server.children.kill(request.get("kill", []))
             with suppress(BrokenPipeError):
-                print(json.dumps(nursery.start(order.get("start", []))), file=answers, flush=True)
-    finally:
-        nursery.kill()
+                print(json.dumps(server.start(request.get("start", []))), file=replies, flush=True)
 
 
 def _load_code(scenario: Scenario, sources: Mapping[str, bytes], dataset_digest: str) -> None:
@@ -106,13 +86,7 @@ def _load_code(scenario: Scenario, sources: Mapping[str, bytes], dataset_digest:
     warm_up(model, dataset.samples(np.arange(0), ones, ones), scenario.training)
 
 
-def _is_running(child: BaseProcess) -> bool:
-    """Neither dead nor stopped."""
-    changes = os.WEXITED | os.WSTOPPED | os.WNOHANG | os.WNOWAIT
-    return child.is_alive() and os.waitid(os.P_PID, child.pid or 0, changes) is None
-
-
-def _serve(access: Access, earlier: Entry | None, report: Connection) -> None:
+def _serve(access: Access, earlier: Entry | None, reply: Callable[[Entry], None]) -> None:
     """On the ports that it had before, if they are still free, so that scraping goes on."""
     server = None
     with suppress(InputError):
@@ -120,8 +94,8 @@ def _serve(access: Access, earlier: Entry | None, report: Connection) -> None:
             port = urlsplit(f"//{earlier['address']}").port
             metrics_port = urlsplit(earlier["metrics_url"]).port
             server = HostServer(access, port=port, metrics_port=metrics_port)
-    report.send((server := server or HostServer(access)).directory_entry())
-    exit_with_parent()
+    reply((server := server or HostServer(access)).directory_entry())
+    wait_until_killed()
 
 
 if __name__ == "__main__":
