@@ -1,14 +1,13 @@
 """The nodes of a run, as the round loop sees them; and the cluster that lives in one process."""
 
 import itertools
-import os
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Sequence
 from concurrent.futures import FIRST_COMPLETED, FIRST_EXCEPTION, Future, ThreadPoolExecutor, wait
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
+from fedorbit.cores import usable_memory_bytes
 from fedorbit.errors import InputError, NodeLostError, RefusedError, RunError
 from fedorbit.metrics import Tally
 from fedorbit.nodes.host import Host
@@ -81,7 +80,7 @@ class Cluster(ABC):
         # Each orbit's state lies in its relay, on the ground and in the orchestrator.
         models = _MODEL_COPIES * (experiment.satellites_at_work + len(sizes))
         needed_bytes = overhead_bytes + models * experiment.model_bytes
-        if needed_bytes > (present_bytes := _memory_bytes()):
+        if needed_bytes > (present_bytes := usable_memory_bytes()):
             raise InputError(
                 f"constellation: {sum(sizes):,} satellites with a model of"
                 f" {experiment.model_bytes / 1e6:.1f} MB need about {needed_bytes / 1e9:.1f} GB,"
@@ -132,15 +131,6 @@ def _raise_as_run_error(error: BaseException | None) -> None:
         raise RunError(str(error)) from error
     if isinstance(error, Exception):
         raise RunError(describe_error(error)) from error
-
-
-def _memory_bytes() -> int:
-    """The machine's, or a container's limit if that is lower."""
-    present_bytes = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
-    try:
-        return min(present_bytes, int(Path("/sys/fs/cgroup/memory.max").read_text()))
-    except (OSError, ValueError):
-        return present_bytes
 
 
 class InProcessCluster(Cluster):
