@@ -1,5 +1,7 @@
 import hashlib
 import io
+import os
+import re
 import shutil
 import threading
 import zipfile
@@ -23,17 +25,25 @@ def no_real_addresses(monkeypatch):
 
 @pytest.fixture
 def server(tmp_path, monkeypatch):
-    """Stands in for both of EuroSAT's addresses. `replies` says how each behaves."""
+    """Stands in for both of EuroSAT's addresses. `replies` says how each behaves.
+
+    Like Zenodo, it turns away the user agent of `requests`. As a proxy, it lets nothing through.
+    """
     body = write_eurosat(tmp_path / "served.zip", 2).read_bytes()
 
     class Handler(BaseHTTPRequestHandler):
         def do_GET(self):
             server.requests.append(self.path)
             reply = server.replies.get(self.path, "whole")
-            self.send_response(404 if reply == "absent" else 200)
+            if "python-requests" in self.headers["User-Agent"]:
+                reply = "forbidden"
+            self.send_response({"absent": 404, "forbidden": 403}.get(reply, 200))
             self.send_header("Content-Length", str(len(body)))
             self.end_headers()
             self.wfile.write({"whole": body, "wrong": body[::-1]}.get(reply, body[:999]))
+
+        def do_CONNECT(self):
+            self.send_error(407)
 
         def log_message(self, *arguments):
             pass
@@ -124,6 +134,34 @@ def test_no_network(refusal, server):
     server.shutdown()
     server.server_close()
     assert "(no connection); fetch it another way, and set data.path" in refusal("eurosat")
+
+
+def test_each_address_is_named_with_its_own_failure(refusal, server):
+    server.replies = {"/new.zip": "absent", "/old.zip": "wrong"}
+    assert re.search(r"new.zip \(HTTP 404\) or .*old.zip \(its checksum", refusal("eurosat"))
+
+
+@pytest.mark.parametrize(
+    ("proxy", "reason"),
+    [
+        ("http://me:hunter2@127.0.0.1:{port}", "the proxy did not answer, or refused"),
+        ("http://me:hunter2@127.0.0.1:port", "the proxy's address is malformed"),
+        ("gopher://127.0.0.1:{port}", "the proxy's address is malformed"),
+        ("socks9://127.0.0.1:{port}", "SOCKS"),
+        ("", "REQUESTS_CA_BUNDLE"),
+    ],
+)
+def test_a_proxy_or_tls_failure_is_not_a_wrong_checksum(
+    refusal, server, monkeypatch, proxy, reason
+):
+    for name in [name for name in os.environ if name.lower().endswith("_proxy")]:
+        monkeypatch.delenv(name)
+    monkeypatch.setenv("https_proxy", proxy.format(port=server.server_port))
+    secure = Download(f"https://127.0.0.1:{server.server_port}/new.zip", "0")
+    monkeypatch.setattr(EuroSat, "downloads", (secure,))
+    message = refusal("eurosat")
+    assert reason in message
+    assert "checksum" not in message and "hunter2" not in message
 
 
 @pytest.mark.slow

@@ -70,7 +70,9 @@ class EuroSat(Published):
             "f46e308c4d50d4bf32fedad2d3d62f3b",
         ),
         Download(
-            "https://madm.dfki.de/files/sentinel/EuroSAT.zip", "c8fa014336c82ac7804f0398fcb19387"
+            "https://huggingface.co/datasets/torchgeo/eurosat/resolve/"
+            "c877bcd43f099cd0196738f714544e355477f3fd/EuroSAT.zip",
+            "c8fa014336c82ac7804f0398fcb19387",
         ),
     )
     roots = ("EuroSAT_RGB", "2750", "eurosat/2750")
