@@ -42,6 +42,11 @@ def values(states, name="w"):
     return [state.model[name].item() for state in states]
 
 
+def test_fedasync_pulls_as_hard_as_its_authors_example():
+    # Their step is w ← w − 0.01·(w − w_downloaded), beside a learning rate of 0.1.
+    assert strategy("fedasync").settings.pull == pytest.approx(0.01 / 0.1)
+
+
 def test_fedasync_mixes_each_arrival_by_the_versions_that_it_missed():
     chosen = strategy("fedasync", mixing=0.5, staleness_exponent=1)
     states = merged(chosen, 0, [upload(2, 8), upload(0, 20)], [upload(1, 2, version=2)])

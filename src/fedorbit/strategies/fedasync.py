@@ -17,7 +17,7 @@ class FedAsync(Versioned):
     class Settings(Versioned.Settings):
         mixing: float = Field(0.8, gt=0, le=1)
         """α: the share of a fresh upload in the ground's next model."""
-        pull: float = Field(0.01, ge=0)
+        pull: float = Field(0.1, ge=0)
         """ρ: `ρ · (w − w_downloaded)` is added to each gradient."""
 
     settings: Settings
