@@ -47,7 +47,8 @@ def prometheus(command, folder):
     """Runs a command from the manual on a free port, and gives a function that queries it."""
     with socket.create_server(("127.0.0.1", 0)) as probe:
         address = f"127.0.0.1:{probe.getsockname()[1]}"
-    assert "127.0.0.1:9090" in command
+    # Not 9090, which the service of Debian's package takes.
+    assert "127.0.0.1:9092" in command
 
     def ask(query, **times):
         kind = "query_range" if "step" in times else "query"
@@ -64,7 +65,7 @@ def prometheus(command, folder):
             return False
 
     with subprocess.Popen(
-        shlex.split(command.replace("127.0.0.1:9090", address)), cwd=folder
+        shlex.split(command.replace("127.0.0.1:9092", address)), cwd=folder
     ) as server:
         try:
             wait_for(is_ready)
