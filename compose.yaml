@@ -7,6 +7,7 @@ services:
     volumes:
     - cache:/var/lib/fedorbit/cache
     - secret:/var/lib/fedorbit/secret
+    - /var/lib/fedorbit/unfinished
     - ./runs:/runs
     - type: bind
       source: .
@@ -302,10 +303,10 @@ services:
     - serve
     - sat-4-3
   prometheus:
-    image: prom/prometheus:v3.5.0
+    image: docker.io/prom/prometheus:v3.13.5
     command:
     - --config.file=/etc/fedorbit/prometheus.yml
-    - --storage.tsdb.path=/prometheus
+    - --storage.tsdb.path=/tmp
     - --log.level=warn
     ports:
     - 127.0.0.1:${FEDORBIT_PROMETHEUS_PORT:-9090}:9090
@@ -317,7 +318,7 @@ services:
       bind:
         create_host_path: false
     tmpfs:
-    - /prometheus:uid=65534,gid=65534
+    - /tmp:mode=1777
 volumes:
   cache: {}
   secret: {}

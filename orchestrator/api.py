@@ -1,5 +1,6 @@
 """Running scenarios from Python, in a script or a notebook."""
 
+import sys
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
@@ -38,6 +39,7 @@ def run(
     `overrides` maps dotted keys to values. `out` must not hold anything yet; the default is a new
     folder under `./runs`. Raises `InputError` before any work, or `RunError` later.
     """
+    refuse_windows()
     loaded = load_scenario(scenario, overrides)
     checked_speed(speed)
     if out is not None:
@@ -69,6 +71,7 @@ def resume(
 
     `{"rounds": 40}` as `overrides` extends it. Raises `InputError` if its inputs have changed.
     """
+    refuse_windows()
     path = Path(folder)
     checked_speed(speed)
     require_resumable(path)
@@ -78,6 +81,15 @@ def resume(
         from .engine.running import resume_folder
 
         return resume_folder(path, overrides or {}, cluster, observer or Observer(), device, speed)
+
+
+def refuse_windows() -> None:
+    """Nodes are forked processes, and commits rely on POSIX file semantics."""
+    if sys.platform == "win32":
+        raise InputError(
+            "nodes cannot run on Windows itself; run this command in WSL 2 (`wsl --install`), or"
+            " run the scenario in containers with `docker compose up`"
+        )
 
 
 def checked_speed(speed: float | None) -> float | None:

@@ -60,9 +60,11 @@ def host(
     """Serve the nodes that `run --host` on another machine gives to this one."""
     from fedorbit.transport.access import read_access
 
+    from ..api import refuse_windows
     from ..clusters.hosts import split_address
     from ..deploy.serving import serve
 
+    refuse_windows()
     name, port = split_address(listen, "host")
     serve(read_access(credentials), [], data, host=name, port=port, metrics_port=metrics_port)
 

@@ -109,8 +109,10 @@ def sweep(
     device: Annotated[str, typer.Option(metavar="cpu|cuda", help="Where cells train.")] = "cpu",
 ) -> None:
     """Run a grid of scenarios and seeds, and tabulate the results."""
+    from ..api import refuse_windows
     from ..sweep.running import run_sweep
 
+    refuse_windows()
     run_sweep(source, overrides(assignments), out, jobs, scheduler, device.lower())
 
 

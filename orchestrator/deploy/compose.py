@@ -18,9 +18,9 @@ from .deployment import (
     PROMETHEUS_CONFIGURATION,
     PROMETHEUS_IMAGE,
     PROMETHEUS_STORAGE,
-    PROMETHEUS_USER_ID,
     RUNS_MOUNT,
     SECRET_FILE,
+    UNFINISHED_RUN_FILE,
     containers,
     scrape_configuration,
     write_files,
@@ -90,6 +90,8 @@ def _compose_file(
         "ports": [f"127.0.0.1:{_VIEW_PORT}:{LIVE_VIEW_PORT}"],
         "volumes": [
             *shared_volumes,
+            # Anonymous: Compose hands it on when it recreates the container, but not after `down`.
+            str(UNFINISHED_RUN_FILE.parent),
             f"./runs:{RUNS_MOUNT}",
             _read_only(_literal(inputs), "/inputs"),
             _read_only("${FEDORBIT_DATA:-./runs}", str(DATA_MOUNT)),
@@ -102,7 +104,7 @@ def _compose_file(
         "ports": ["127.0.0.1:${FEDORBIT_PROMETHEUS_PORT:-9090}:9090"],
         "volumes": [_read_only(f"./{_SCRAPE_FOLDER}", PROMETHEUS_CONFIGURATION)],
         # Series left from an earlier run would be summed with this one's.
-        "tmpfs": [f"{PROMETHEUS_STORAGE}:uid={PROMETHEUS_USER_ID},gid={PROMETHEUS_USER_ID}"],
+        "tmpfs": [f"{PROMETHEUS_STORAGE}:mode=1777"],
     }
     return {"services": services, "volumes": {"cache": {}, "secret": {}}}
 
@@ -114,7 +116,9 @@ def _read_only(source: str, target: str) -> dict[str, Any]:
 
 
 def _from(out: Path, path: Path) -> str:
-    return Path(os.path.relpath(path.resolve(), out.resolve())).as_posix()
+    path, out = path.resolve(), out.resolve()
+    # No relative path leads to another of Windows's drives.
+    return (Path(os.path.relpath(path, out)) if path.drive == out.drive else path).as_posix()
 
 
 def _literal(text: str) -> str:

@@ -7,14 +7,20 @@ import secrets
 import shlex
 import signal
 import stat
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import closing, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from fedorbit.errors import InputError
 from fedorbit.names import ORCHESTRATOR
-from fedorbit.scenario.loading import load_scenario, parse_overrides, plugin_sources
+from fedorbit.scenario.loading import (
+    load_scenario,
+    parse_overrides,
+    plugin_sources,
+    scenario_imports,
+)
+from fedorbit.scenario.schema import Scenario
 from fedorbit.transport.access import Access, read_access
 
 from ..api import checked_speed
@@ -22,6 +28,7 @@ from ..cli.display import TerminalDisplay
 from ..clusters.grpc_cluster import GrpcCluster
 from ..records.files import replace_file
 from ..records.writer import new_folder
+from ..sweep.code import own_source_digest
 from .deployment import (
     DATA_MOUNT,
     GRPC_PORT,
@@ -30,6 +37,7 @@ from .deployment import (
     METRICS_PORT,
     RUNS_MOUNT,
     SECRET_FILE,
+    UNFINISHED_RUN_FILE,
     containers,
     metrics_address,
 )
@@ -39,8 +47,7 @@ if TYPE_CHECKING:
     from ..engine.experiment import Experiment
 
 _WHERE: dict[str, Any] = {"host": "0.0.0.0", "port": GRPC_PORT, "metrics_port": METRICS_PORT}
-# In the container's own files: a restart keeps it, and a new image or new settings do not.
-_NOTE_OF_RUN = Path("/tmp/fedorbit-run.json")
+_RUNS, _SECRET, _UNFINISHED_RUN = map(Path, (RUNS_MOUNT, SECRET_FILE, UNFINISHED_RUN_FILE))
 
 
 def serve_container(name: str, credentials: Path | None = None) -> None:
@@ -53,16 +60,16 @@ def serve_container(name: str, credentials: Path | None = None) -> None:
 
 def _read_secret() -> str:
     try:
-        return SECRET_FILE.read_text()
+        return _SECRET.read_text()
     except FileNotFoundError:
         return ""
 
 
 def _share_new_secret() -> Access:
     secret = secrets.token_hex(32)
-    SECRET_FILE.unlink(missing_ok=True)
-    SECRET_FILE.touch(mode=0o640)
-    SECRET_FILE.write_text(secret)
+    _SECRET.unlink(missing_ok=True)
+    _SECRET.touch(mode=0o640)
+    _SECRET.write_text(secret)
     return Access(lambda: secret)
 
 
@@ -90,7 +97,7 @@ def orchestrate_containers(
     plane_sizes: Sequence[int], source: str, assignments: Sequence[str]
 ) -> None:
     """Runs the deployment's scenario, or the environment's, then serves metrics until stopped."""
-    _become_owner_of(RUNS_MOUNT)
+    _become_owner_of(_RUNS)
     source = os.environ["FEDORBIT_SCENARIO"] or source
     overrides = parse_overrides([*assignments, *_split(os.environ["FEDORBIT_SET"])])
     if os.environ["FEDORBIT_DATA"]:
@@ -103,25 +110,22 @@ def orchestrate_containers(
         )
     from ..engine.running import resume_folder, run_scenario
 
-    request = hashlib.sha256(repr((scenario, plugin_sources(scenario))).encode()).hexdigest()
+    request = _request_digest(scenario)
 
     def choose_folder() -> Path:
-        folder = new_folder(RUNS_MOUNT, Path(source).stem)
-        replace_file(_NOTE_OF_RUN, json.dumps({request: str(folder)}))
+        folder = new_folder(_RUNS, Path(source).stem)
+        replace_file(_UNFINISHED_RUN, json.dumps({"request": request, "folder": str(folder)}))
         return folder
 
     view = {"host": "0.0.0.0", "port": LIVE_VIEW_PORT, "paced": bool(speed)}
     url = f"http://127.0.0.1:{os.environ['FEDORBIT_VIEW_PORT']}/"
     cluster = ContainerCluster(_share_new_secret(), one_machine=True)
     with closing(cluster), closing(TerminalDisplay(view, url)) as display:
-        if folder := _unfinished_run(request):
-            display.say(
-                f"Going on with {folder.name}; `docker compose down` first would start anew"
-            )
+        if folder := _unfinished_run(request, display.say):
             result = resume_folder(folder, {}, cluster, display, speed=speed)
         else:
             result = run_scenario(scenario, cluster, choose_folder, display, speed=speed)
-        _NOTE_OF_RUN.unlink()
+        _UNFINISHED_RUN.unlink()
         display.show_summary(result)
         display.say(
             f"On the host, that is runs/{result.folder.name}. Metrics stay up until Ctrl-C."
@@ -129,11 +133,28 @@ def orchestrate_containers(
         wait_for_stop()
 
 
-def _unfinished_run(request: str) -> Path | None:
-    """The folder in which this container was doing the same thing when it was stopped."""
-    folders = json.loads(_NOTE_OF_RUN.read_bytes()) if _NOTE_OF_RUN.exists() else {}
-    is_there = request in folders and Path(folders[request], "scenario.yaml").is_file()
-    return Path(folders[request]) if is_there else None
+def _request_digest(scenario: Scenario) -> str:
+    """Of all that decides a run's result."""
+    sources = plugin_sources(scenario)
+    code = own_source_digest(), sources, sorted(scenario_imports(scenario, sources).modules.items())
+    return hashlib.sha256(repr((scenario, os.environ["FEDORBIT_DATA"], code)).encode()).hexdigest()
+
+
+def _unfinished_run(request: str, say: Callable[[str], None]) -> Path | None:
+    """The folder in which this deployment was doing the same thing when it was stopped."""
+    if not _UNFINISHED_RUN.exists():
+        return None
+    stopped = json.loads(_UNFINISHED_RUN.read_bytes())
+    if not ((folder := Path(stopped["folder"])) / "scenario.yaml").is_file():
+        return None
+    if stopped["request"] != request:
+        say(
+            "Starting anew, since the scenario, the data or the code changed; on the host,"
+            f" `fedorbit resume runs/{folder.name}` finishes the run that was stopped"
+        )
+        return None
+    say(f"Going on with {folder.name}; `docker compose down` first would start anew")
+    return folder
 
 
 def _speed(text: str) -> float | None:

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
 from fedorbit.errors import InputError
 from fedorbit.names import ORCHESTRATOR
@@ -16,19 +16,23 @@ METRICS_PORT = 8000
 LIVE_VIEW_PORT = 8080
 # A deployment cannot know the cores that it will have.
 _HOSTS = 8
-# The image has this user, and gives it the cache's and the secret's folders.
+# The image has this user, and gives it the folders under /var/lib/fedorbit.
 IMAGE_USER_ID = 10001
-CACHE_MOUNT = Path("/var/lib/fedorbit/cache")
-SECRET_FILE = Path("/var/lib/fedorbit/secret/secret")
-CREDENTIALS_MOUNT = Path("/etc/fedorbit/credentials")
-INPUTS_ARCHIVE = Path("/inputs/inputs.zip")
-RUNS_MOUNT = Path("/runs")
-DATA_MOUNT = Path("/data")
+# Paths inside containers, which have forward slashes wherever the deployment is written.
+CACHE_MOUNT = PurePosixPath("/var/lib/fedorbit/cache")
+SECRET_FILE = PurePosixPath("/var/lib/fedorbit/secret/secret")
+UNFINISHED_RUN_FILE = PurePosixPath("/var/lib/fedorbit/unfinished/run.json")
+CREDENTIALS_MOUNT = PurePosixPath("/etc/fedorbit/credentials")
+INPUTS_ARCHIVE = PurePosixPath("/inputs/inputs.zip")
+RUNS_MOUNT = PurePosixPath("/runs")
+DATA_MOUNT = PurePosixPath("/data")
 
-PROMETHEUS_IMAGE = "prom/prometheus:v3.5.0"
+# The series with long-term support. Podman assumes no registry.
+PROMETHEUS_IMAGE = "docker.io/prom/prometheus:v3.13.5"
 PROMETHEUS_USER_ID = 65534
 PROMETHEUS_CONFIGURATION = "/etc/fedorbit"
-PROMETHEUS_STORAGE = "/prometheus"
+# A tmpfs takes the mode of the folder that it covers, and Podman cannot give it an owner.
+PROMETHEUS_STORAGE = "/tmp"
 PROMETHEUS_ARGUMENTS = [
     f"--config.file={PROMETHEUS_CONFIGURATION}/prometheus.yml",
     f"--storage.tsdb.path={PROMETHEUS_STORAGE}",

@@ -4,7 +4,7 @@ import hashlib
 import io
 import re
 from collections.abc import Mapping
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import Any
 from zipfile import ZIP_DEFLATED, ZipFile, ZipInfo
 
@@ -34,7 +34,7 @@ def write_kubernetes(
     data: str | None,
     speed: float | None,
     force: bool,
-) -> Path:
+) -> PurePosixPath:
     """Returns the folder that the run will have in the orchestrator's pod."""
     if not re.fullmatch(r"[\w][\w.:/@-]*", image, re.ASCII):
         raise InputError(f"--image {image}: write a reference, as in example.org/fedorbit:1")
@@ -71,12 +71,15 @@ def _with_data(scenario: Scenario, data: str | None) -> tuple[Scenario, str | No
         )
     if scenario.data.name == "synthetic":
         raise InputError("--data: synthetic reads no files; set data.name, or leave --data out")
-    return scenario.with_keys("data", path=DATA_MOUNT / path.lstrip("/")), claim
+    return scenario.with_keys("data", path=str(DATA_MOUNT / path.lstrip("/"))), claim
 
 
 def _packed(scenario: Scenario) -> bytes:
     """A zip file without dates, so that the same inputs give the same run's name."""
     scenario, copies = with_copies(scenario, plugin_sources(scenario))
+    if elements := scenario.constellation.elements:
+        # On Windows it would be written with a backslash.
+        scenario = scenario.with_keys("constellation", elements=elements.as_posix())
     copies[Path("scenario.yaml")] = format_scenario(scenario).encode()
     with ZipFile(buffer := io.BytesIO(), "w") as archive:
         for path, content in copies.items():

@@ -15,8 +15,8 @@ from .deployment import CREDENTIALS_MOUNT, INPUTS_ARCHIVE, LIVE_VIEW_PORT, RUNS_
 
 def orchestrate_pods(run_name: str, speed: float | None) -> None:
     """Begins the run, or goes on with it; then stays, so that the results can be fetched."""
-    folder = RUNS_MOUNT / run_name
-    cluster = ContainerCluster(read_access(CREDENTIALS_MOUNT), one_machine=False)
+    folder = Path(RUNS_MOUNT, run_name)
+    cluster = ContainerCluster(read_access(Path(CREDENTIALS_MOUNT)), one_machine=False)
     # On loopback, which `kubectl port-forward` reaches and no other pod does.
     display = TerminalDisplay({"port": LIVE_VIEW_PORT, "paced": bool(speed)})
     with closing(cluster), closing(display), TemporaryDirectory() as inputs:

@@ -57,6 +57,8 @@ def test_any_constellation_gets_a_container_and_a_target_for_each_node(tmp_path)
     assert targets == {f"{name}:8000" for name in services if name != "prometheus"}
     ports = [port for service in services.values() for port in service.get("ports", [])]
     assert [port.partition(":")[0] for port in ports] == ["127.0.0.1"] * 2
+    # Podman refuses `uid=` and `gid=`.
+    assert "id=" not in str(services["prometheus"]["tmpfs"])
     assert (tmp_path / services["orchestrator"]["build"]["context"]).samefile(REPOSITORY)
 
 
@@ -99,12 +101,12 @@ def query(expression):
 class Deployment:
     """`docker compose up` in the foreground, as a user would have it in a terminal."""
 
-    def __init__(self, folder, variables):
+    def __init__(self, folder, variables, *options):
         self.folder, self.log = folder, folder.parent / "up.log"
         self._earlier = set((folder / "runs").glob("*/summary.json"))
         with self.log.open("w") as output:
             self._process = subprocess.Popen(
-                ["docker", "compose", "up"],
+                ["docker", "compose", "up", *options],
                 cwd=folder,
                 env=os.environ | variables | PORTS,
                 stdout=output,
@@ -261,6 +263,27 @@ def test_restarted_containers_change_nothing(small, tmp_path):
         assert subprocess.check_output([*bare, "-A", "/var/lib/fedorbit/secret"]) == b""
     restarted = [each["node"] for each in read_summary(run)["accidents"]]
     assert restarted == ["sat-0-0", "orchestrator"]
+    cli("run", tmp_path / "inputs/small.yaml", "--in-process", "--out", tmp_path / "local")
+    assert_same_run(tmp_path / "local", run)
+
+
+@pytest.mark.docker
+def test_up_goes_on_in_new_containers_unless_down_came_first(small, tmp_path):
+    paced = {"FEDORBIT_SPEED": "300"}
+    with closing(Deployment(small, paced)) as deployment:
+        deployment.play(1)
+    compose(small, "down")
+    with closing(Deployment(small, paced)) as deployment:
+        deployment.play(1)
+        run = deployment.run()
+    assert read_summary(run)["status"] == "interrupted"
+    # As every `up` does with BuildKit and the containerd image store.
+    with closing(Deployment(small, {}, "--force-recreate")) as deployment:
+        deployment.wait_for(lambda: read_summary(run)["status"] == "finished")
+        assert_prometheus_agrees(run, targets=5)
+        compose(small, "restart", "prometheus")
+        assert_prometheus_agrees(run, targets=5)
+    assert len(list((small / "runs").glob("*/summary.json"))) == 2
     cli("run", tmp_path / "inputs/small.yaml", "--in-process", "--out", tmp_path / "local")
     assert_same_run(tmp_path / "local", run)
 
