@@ -2,6 +2,9 @@ import importlib.util
 import re
 import textwrap
 
+from typer.main import get_command
+
+from fedorbit.orchestrator.cli import app
 from fedorbit.orchestrator.sweep.grid import load_grid
 from support import REPOSITORY
 
@@ -53,6 +56,17 @@ def test_the_manuals_strategies_and_model_run(run_tiny, tmp_path):
 def test_the_manuals_sweep_loads(tmp_path):
     (tmp_path / "sweep.yaml").write_text(blocks("sweeps.md", "yaml")[0])
     assert len(load_grid(str(tmp_path / "sweep.yaml"), {}).points) == 2 * 3 * 3
+
+
+def test_ci_runs_every_command_on_the_lowest_versions():
+    def commands(name, command):
+        below = getattr(command, "commands", {})
+        shown = [(f"{name} {key}", each) for key, each in below.items() if not each.hidden]
+        return [found for each in shown for found in commands(*each)] or [name]
+
+    script, names = (REPOSITORY / ".ci/lowest").read_text(), commands("fedorbit", get_command(app))
+    assert "fedorbit deploy compose" in names
+    assert [name for name in names if f"\n{name} " not in script] == []
 
 
 def test_ci_runs_the_readmes_test_command():
