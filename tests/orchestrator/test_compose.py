@@ -17,6 +17,8 @@ import pytest
 import yaml
 
 from data.official_formats import write_eurosat
+from fedorbit.orchestrator.deploy import containers
+from fedorbit.scenario.loading import load_scenario
 from support import (
     ALWAYS_IN_VIEW,
     REPOSITORY,
@@ -82,6 +84,24 @@ def test_plug_ins_must_lie_in_the_folder_that_is_mounted(tmp_path):
     assert (tmp_path / inputs["source"] / "fedavgm.py").is_file()
     outside = "--set=strategy.name=../examples/fedavgm.py"
     assert "move it there" in cli(*command, outside, status=2, cwd=REPOSITORY / "docs").stderr
+
+
+def test_a_stopped_run_goes_on_only_with_the_same_inputs_and_code(tmp_path, monkeypatch):
+    def request(data="", **overrides):
+        monkeypatch.setenv("FEDORBIT_DATA", data)
+        return containers._request_digest(load_scenario("demo", overrides))
+
+    (tmp_path / "scenario.yaml").touch()
+    (stopped := tmp_path / "run.json").write_text(
+        json.dumps({"request": request(), "folder": str(tmp_path)})
+    )
+    monkeypatch.setattr(containers, "_UNFINISHED_RUN", stopped)
+    assert containers._unfinished_run(request(), print) == tmp_path
+    others, said = [request(seed=1), request(data="other.zip")], []
+    monkeypatch.setattr(containers, "own_source_digest", lambda: "edited")
+    for other in [*others, request()]:
+        assert containers._unfinished_run(other, said.append) is None
+        assert f"fedorbit resume runs/{tmp_path.name}" in said.pop()
 
 
 def compose(folder, *arguments):
@@ -253,8 +273,8 @@ def test_restarted_containers_change_nothing(small, tmp_path):
         assert query("fedorbit_restarts_total") == [2]
 
         secret = compose(small, "exec", "-T", "ground", "cat", "/var/lib/fedorbit/secret/secret")
-        containers = compose(small, "ps", "--quiet").split()
-        described = subprocess.check_output(["docker", "inspect", *containers], text=True)
+        ids = compose(small, "ps", "--quiet").split()
+        described = subprocess.check_output(["docker", "inspect", *ids], text=True)
         assert len(secret) == 64 and "docker.sock" not in described
         assert secret not in described + compose(small, "logs")
         files = [path for path in small.rglob("*") if path.is_file()]

@@ -1,6 +1,7 @@
 """Runs across hosts: credentials, and three network namespaces that share no folder."""
 
 import shutil
+import socket
 import time
 from contextlib import ExitStack, closing
 from pathlib import Path
@@ -100,6 +101,13 @@ def test_a_placement_with_a_gap_or_an_overlap_is_refused(keys, tmp_path, hosts, 
 def server(keys):
     yield (server := HostServer(read_access(keys[0])))
     server.stop()
+
+
+def test_a_host_on_a_taken_port_says_so_once(keys):
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        address = f"127.0.0.1:{taken.getsockname()[1]}"
+        said = cli("host", address, "--credentials", keys[0], status=2).stderr
+    assert "fedorbit: cannot listen on 127.0.0.1" in said and said.count("fedorbit:") == 1
 
 
 def test_a_host_takes_only_certificates_of_its_authority(server, keys, tmp_path):
