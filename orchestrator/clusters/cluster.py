@@ -1,12 +1,11 @@
 """The nodes of a run, as the simulator sees them; and the cluster that lives in one process."""
 
-import os
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Sequence
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
+from fedorbit.cores import usable_memory_bytes
 from fedorbit.errors import InputError
 from fedorbit.metrics import Tally
 from fedorbit.nodes.host import Host
@@ -96,22 +95,13 @@ class Cluster(ABC):
         each_satellite = _MODEL_COPIES if sum(sizes) <= MOST_SATELLITES_APART else 1
         models = each_satellite * sum(sizes) + _MODEL_COPIES * len(experiment.mission.clients)
         needed_bytes = overhead_bytes + models * experiment.model_bytes
-        if needed_bytes > (present_bytes := _memory_bytes()):
+        if needed_bytes > (present_bytes := usable_memory_bytes()):
             raise InputError(
                 f"constellation: {sum(sizes):,} satellites with a model of"
                 f" {experiment.model_bytes / 1e6:.1f} MB need about {needed_bytes / 1e9:.1f} GB,"
                 f" and this machine has {present_bytes / 1e9:.1f}; use fewer satellites or"
                 " processes, a smaller model, or several hosts"
             )
-
-
-def _memory_bytes() -> int:
-    """The machine's, or a container's limit if that is lower."""
-    present_bytes = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
-    try:
-        return min(present_bytes, int(Path("/sys/fs/cgroup/memory.max").read_text()))
-    except (OSError, ValueError):
-        return present_bytes
 
 
 class InProcessCluster(Cluster):

@@ -17,6 +17,8 @@ import pytest
 import yaml
 
 from data.official_formats import write_eurosat
+from fedorbit.orchestrator.deploy import containers
+from fedorbit.scenario.loading import load_scenario
 from support import (
     ALWAYS_IN_VIEW,
     REPOSITORY,
@@ -57,6 +59,8 @@ def test_any_constellation_gets_a_container_and_a_target_for_each_node(tmp_path)
     assert targets == {f"{name}:8000" for name in services if name != "prometheus"}
     ports = [port for service in services.values() for port in service.get("ports", [])]
     assert [port.partition(":")[0] for port in ports] == ["127.0.0.1"] * 2
+    # Podman refuses `uid=` and `gid=`.
+    assert "id=" not in str(services["prometheus"]["tmpfs"])
     assert (tmp_path / services["orchestrator"]["build"]["context"]).samefile(REPOSITORY)
 
 
@@ -82,6 +86,24 @@ def test_plug_ins_must_lie_in_the_folder_that_is_mounted(tmp_path):
     assert "move it there" in cli(*command, outside, status=2, cwd=REPOSITORY / "docs").stderr
 
 
+def test_a_stopped_run_goes_on_only_with_the_same_inputs_and_code(tmp_path, monkeypatch):
+    def request(data="", **overrides):
+        monkeypatch.setenv("FEDORBIT_DATA", data)
+        return containers._request_digest(load_scenario("demo", overrides))
+
+    (tmp_path / "scenario.yaml").touch()
+    (stopped := tmp_path / "run.json").write_text(
+        json.dumps({"request": request(), "folder": str(tmp_path)})
+    )
+    monkeypatch.setattr(containers, "_UNFINISHED_RUN", stopped)
+    assert containers._unfinished_run(request(), print) == tmp_path
+    others, said = [request(seed=1), request(data="other.zip")], []
+    monkeypatch.setattr(containers, "own_source_digest", lambda: "edited")
+    for other in [*others, request()]:
+        assert containers._unfinished_run(other, said.append) is None
+        assert f"fedorbit resume runs/{tmp_path.name}" in said.pop()
+
+
 def compose(folder, *arguments):
     return subprocess.check_output(["docker", "compose", *arguments], cwd=folder, text=True)
 
@@ -99,12 +121,12 @@ def query(expression):
 class Deployment:
     """`docker compose up` in the foreground, as a user would have it in a terminal."""
 
-    def __init__(self, folder, variables):
+    def __init__(self, folder, variables, *options):
         self.folder, self.log = folder, folder.parent / "up.log"
         self._earlier = set((folder / "runs").glob("*/summary.json"))
         with self.log.open("w") as output:
             self._process = subprocess.Popen(
-                ["docker", "compose", "up"],
+                ["docker", "compose", "up", *options],
                 cwd=folder,
                 env=os.environ | variables | PORTS,
                 stdout=output,
@@ -251,8 +273,8 @@ def test_restarted_containers_change_nothing(small, tmp_path):
         assert query("fedorbit_restarts_total") == [2]
 
         secret = compose(small, "exec", "-T", "ground", "cat", "/var/lib/fedorbit/secret/secret")
-        containers = compose(small, "ps", "--quiet").split()
-        described = subprocess.check_output(["docker", "inspect", *containers], text=True)
+        ids = compose(small, "ps", "--quiet").split()
+        described = subprocess.check_output(["docker", "inspect", *ids], text=True)
         assert len(secret) == 64 and "docker.sock" not in described
         assert secret not in described + compose(small, "logs")
         files = [path for path in small.rglob("*") if path.is_file()]
@@ -261,6 +283,27 @@ def test_restarted_containers_change_nothing(small, tmp_path):
         assert subprocess.check_output([*bare, "-A", "/var/lib/fedorbit/secret"]) == b""
     restarted = [each["node"] for each in read_summary(run)["accidents"]]
     assert restarted == ["sat-0-0", "orchestrator"]
+    cli("run", tmp_path / "inputs/small.yaml", "--in-process", "--out", tmp_path / "local")
+    assert_same_run(tmp_path / "local", run)
+
+
+@pytest.mark.docker
+def test_up_goes_on_in_new_containers_unless_down_came_first(small, tmp_path):
+    paced = {"FEDORBIT_SPEED": "300"}
+    with closing(Deployment(small, paced)) as deployment:
+        deployment.play(1)
+    compose(small, "down")
+    with closing(Deployment(small, paced)) as deployment:
+        deployment.play(1)
+        run = deployment.run()
+    assert read_summary(run)["status"] == "interrupted"
+    # As every `up` does with BuildKit and the containerd image store.
+    with closing(Deployment(small, {}, "--force-recreate")) as deployment:
+        deployment.wait_for(lambda: read_summary(run)["status"] == "finished")
+        assert_prometheus_agrees(run, targets=5)
+        compose(small, "restart", "prometheus")
+        assert_prometheus_agrees(run, targets=5)
+    assert len(list((small / "runs").glob("*/summary.json"))) == 2
     cli("run", tmp_path / "inputs/small.yaml", "--in-process", "--out", tmp_path / "local")
     assert_same_run(tmp_path / "local", run)
 
