@@ -1,1 +1,1 @@
-"""`fedorbit audit`: checks a run from its files, with none of the code that scheduled it."""
+"""`fedorbit audit`: checks a run from its files, with none of the code that simulated it."""

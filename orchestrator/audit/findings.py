@@ -2,43 +2,40 @@
 
 from collections import Counter
 from dataclasses import dataclass, field
-from typing import NamedTuple, Protocol
-
-from .records import FILES
+from typing import NamedTuple
 
 RULES = {
-    "pass": "ground windows lie within their round and a pass",
-    "grant": "windows keep to the scenario's links and rates",
-    "antennas": "windows find a free antenna at their station",
-    "window": "hops lie within a granted window",
-    "rate": "hops keep to their window's rate",
+    "pass": "contacts lie within their round and, with the ground, a pass",
+    "grant": "contacts keep to the scenario's links and rates",
+    "antennas": "ground links find a free antenna at their station",
+    "window": "hops lie within an open contact",
+    "rate": "hops keep to their contact's rate and loss",
     "overlap": "hops have their link to themselves",
     "hops": "transfers go hop by hop from source to destination",
-    "parts": "parts follow each other without gap or repeat",
+    "parts": "fragments make up their bundle without gap or repeat",
     "forwarding": "transfers carry only what their sender had",
     "dead_node": "rows avoid crashed and hung nodes",
     "link_down": "rows avoid downed links",
     "resting": "rows leave resting satellites alone",
-    "impairment": "windows show the slowness and loss in force",
+    "impairment": "contacts show the slowness, loss and corruption in force",
     "merged_once": "merge inputs are merged only once",
     "arrival": "merge inputs had arrived, and arrivals reach a merge",
     "checksum": "merge inputs had passed their checksum",
     "poison": "merge inputs of NaN or the wrong shape are left out",
     "schedule": "faults agree between scenario.yaml and faults.csv",
-    "totals": "totals agree between the tables and the summary",
+    "totals": "totals agree between the tables, the round log and the summary",
     "model_hash": "model files give the summary's hash",
     "finite": "model files hold only finite numbers",
 }
 _SHOWN_PER_RULE = 5
 
 
-class Numbered(Protocol):
-    @property
-    def line(self) -> int: ...
+class Place(NamedTuple):
+    file: str
+    line: int | None = None
 
-
-def cite(row: Numbered) -> str:
-    return f"{FILES[type(row)]}:{row.line}"
+    def __str__(self) -> str:
+        return self.file if self.line is None else f"{self.file}:{self.line}"
 
 
 class Violation(NamedTuple):
@@ -48,8 +45,7 @@ class Violation(NamedTuple):
     message: str
 
     def __str__(self) -> str:
-        place = self.file if self.line is None else f"{self.file}:{self.line}"
-        return f"{place}: {self.rule}: {self.message}"
+        return f"{Place(self.file, self.line)}: {self.rule}: {self.message}"
 
 
 @dataclass
@@ -61,11 +57,8 @@ class Findings:
     checked: Counter[str] = field(default_factory=Counter)
     """For each rule, how many things it was applied to."""
 
-    def blame(self, rule: str, row: Numbered, message: str) -> None:
-        self.violations.append(Violation(rule, FILES[type(row)], row.line, message))
-
-    def blame_file(self, rule: str, file: str, message: str, line: int | None = None) -> None:
-        self.violations.append(Violation(rule, file, line, message))
+    def blame(self, rule: str, place: Place, message: str) -> None:
+        self.violations.append(Violation(rule, *place, message))
 
     def __str__(self) -> str:
         scope = f"{self.rounds:,} committed rounds (status: {self.status})"

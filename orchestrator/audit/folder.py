@@ -1,31 +1,37 @@
 """A run's folder, read whole, with only its committed rounds."""
 
+import math
+from array import array
 from collections import defaultdict
 from collections.abc import Iterator
 from itertools import pairwise
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, TypeVar
 
 from pydantic import BaseModel, ValidationError
 
 from fedorbit.errors import InputError
-from fedorbit.names import BACKHAUL, DOWNLINK, GROUND, ISL, UPLINK, plane_of, relay_name
+from fedorbit.names import (
+    BACKHAUL,
+    DOWNLINK,
+    GROUND,
+    ISL,
+    ONBOARD,
+    UPLINK,
+    plane_of,
+    relay_name,
+)
 from fedorbit.scenario.yaml_text import read_yaml_mapping
 
+from ..records import schema
 from ..records.reader import open_run, reading
-from .records import Contact, Fault, Merge, Power, Shard, Transfer, Window, read_rows
-from .terms import RoundLine, Terms, Totals
+from ..records.tables import Table
+from .findings import Place
+from .spans import ROUNDING_S, Spans
+from .terms import Claims, RoundLine, Terms
 
 _Model = TypeVar("_Model", bound=BaseModel)
-_Dated = TypeVar("_Dated", Transfer, Window, Merge, Fault, Power)
-
-
-class Pass(NamedTuple):
-    """A row of contacts.csv, in the run's seconds."""
-
-    start_s: float
-    end_s: float
-    contact: Contact
+_Row = TypeVar("_Row")
 
 
 class Run:
@@ -33,70 +39,110 @@ class Run:
         self.folder = Path(folder)
         # The summary first: whatever it calls committed is in the tables, even while they grow.
         opened = open_run(self.folder)
-        self.totals = self._checked(Totals, opened.summary, "summary.json")
+        self._summary = opened.summary
+        self.claims = claims = self._checked(Claims, opened.summary, "summary.json")
         self.rounds = [
             self._checked(RoundLine, line, f"rounds.jsonl, line {number}")
             for number, line in enumerate(opened.rounds, 1)
         ]
         scenario = read_yaml_mapping(self.folder / "scenario.yaml")
         self.terms = self._checked(Terms, scenario, "scenario.yaml")
-        self.is_finished = self.totals.status == "finished"
-        self.uncommitted: list[Transfer | Window | Merge | Fault | Power] = []
+        self.is_finished = claims.status == "finished"
+        self.has_events = claims.format_version >= schema.FIRST_FORMATS["events"]
+        self.first_timed_round = (claims.migrated_at_round or 0) if self.has_events else math.inf
+        """Before it, formats 1 and 2 logged no events, and faults and rests took whole rounds."""
+        self.pacing = self.terms.strategy.pacing if self.has_events else "rounds"
+        """None for a method of agents, whose messages the audit cannot interpret."""
+        self.has_relays = self.terms.strategy.clients == "planes"
+        self.uncommitted: list[Place] = []
+        self._read: dict[type, tuple[str, list[Any], array[int]]] = {}
+        self._lines: dict[type, dict[int, int]] = {}
         with reading(self.folder):
             self._read_tables()
+            self._read_fleet()
+
+    def place(self, row: object) -> Place:
+        file, rows, lines = self._read[kind := type(row)]
+        # Made on demand, since a sound run cites no row.
+        if kind not in self._lines:
+            self._lines[kind] = dict(zip(map(id, rows), lines, strict=True))
+        return Place(file, self._lines[kind][id(row)])
+
+    def is_timed(self, round_index: int) -> bool:
+        return round_index >= self.first_timed_round
 
     def span_s(self, round_index: int) -> tuple[float, float]:
         return round_index * self.terms.round_s, (round_index + 1) * self.terms.round_s
 
-    def ring_hops(self, plane: int) -> list[tuple[str, str]]:
-        """The relay holds slot 0's place in the ring, and reaches that satellite on board."""
-        relay, host, *others = self.planes[plane]
-        hops = [(relay, host), *pairwise([relay, *others, relay] if others else [])]
-        return [way for hop in hops for way in (hop, hop[::-1])]
+    def exposure_s(self, round_index: int, start_s: float, end_s: float) -> tuple[float, float]:
+        """The span in which a fault or a rest bears on a deed of this round."""
+        opens_s, closes_s = self.span_s(round_index)
+        if round_index < self.first_timed_round:
+            return opens_s, closes_s
+        if start_s < end_s:
+            return start_s, end_s
+        # An instant on the edge between two rounds is on the side that its row says.
+        instant_s = min(max(start_s, opens_s + 3 * ROUNDING_S), closes_s - 3 * ROUNDING_S)
+        return instant_s, instant_s
+
+    def client_of(self, node: str) -> str:
+        return relay_name(plane_of(node)) if self.has_relays and node != GROUND else node
 
     def possible_links(self) -> Iterator[tuple[str, str, str]]:
-        """Each source and destination that a link of some kind could join, with that kind."""
-        for plane, (relay, *satellites) in self.planes.items():
-            yield from ((*hop, ISL) for hop in self.ring_hops(plane))
-            yield from ((GROUND, relay, BACKHAUL), (relay, GROUND, BACKHAUL))
+        """Each source and destination that the scenario's links join, with the kind."""
+        links = self.terms.links
+        hops = [(GROUND, client, BACKHAUL) for client in self.clients if links.backhaul]
+        for plane, satellites in self.planes.items():
             for satellite in satellites:
                 yield from ((GROUND, satellite, UPLINK), (satellite, GROUND, DOWNLINK))
+            ring = list(satellites)
+            if self.has_relays:
+                # The relay holds slot 0's place in the ring, and reaches that satellite on board.
+                ring[0] = relay_name(plane)
+                hops.append((ring[0], satellites[0], ONBOARD))
+            if links.isl.topology == "ring" and len(ring) > 1:
+                hops += [(*hop, ISL) for hop in pairwise([*ring, ring[0]])]
+        for one, other, link in hops:
+            yield from ((one, other, link), (other, one, link))
 
     def _read_tables(self) -> None:
-        self.transfers = self._committed(Transfer)
-        self.windows = self._committed(Window)
-        self.merges = self._committed(Merge)
-        is_first_format = self.totals.format_version == 1
-        self.faults = [] if is_first_format else self._committed(Fault)
-        self.power = [] if is_first_format else self._committed(Power)
-
-        self.passes: defaultdict[tuple[str, str], list[Pass]] = defaultdict(list)
-        """By satellite and station, in order of time."""
-        contacts = read_rows(self.folder, Contact, not self.is_finished)
-        for row in sorted(contacts, key=lambda row: row.start):
+        self.transfers = self._committed(schema.TransferRow)
+        self.contacts = self._committed(schema.LinkRow)
+        self.merges = self._committed(schema.MergeRow)
+        self.faults = self._committed(schema.FaultRow)
+        self.power = self._committed(schema.PowerRow)
+        self.events = self._committed(schema.EventRow)
+        passes = defaultdict(list)
+        for row in self._committed(schema.PassRow):
             rise, fall = row.start - self.terms.start, row.end - self.terms.start
-            found = Pass(rise.total_seconds(), fall.total_seconds(), row)
-            self.passes[row.satellite, row.station].append(found)
+            passes[row.satellite].append((rise.total_seconds(), fall.total_seconds(), row))
+        self.passes: defaultdict[str, Spans[schema.PassRow]] = defaultdict(Spans)
+        """By satellite."""
+        self.passes.update({satellite: Spans(each) for satellite, each in passes.items()})
 
+    def _read_fleet(self) -> None:
+        shards = Table(self.folder, schema.ShardRow, self._summary).rows()
+        satellites = list(dict.fromkeys(row.satellite for row in shards))
         self.planes: dict[int, list[str]] = {}
-        """Each plane's relay, and then its satellites."""
-        shards = read_rows(self.folder, Shard, not self.is_finished)
-        for satellite in dict.fromkeys(row.satellite for row in shards):
-            plane = plane_of(satellite)
-            self.planes.setdefault(plane, [relay_name(plane)]).append(satellite)
-        self.groups = {
-            node: [node] for nodes in [[GROUND], *self.planes.values()] for node in nodes
-        }
+        for satellite in satellites:
+            self.planes.setdefault(plane_of(satellite), []).append(satellite)
+        self.clients = list(dict.fromkeys(map(self.client_of, satellites)))
+        self.groups = {node: [node] for node in [GROUND, *self.clients, *satellites]}
         """The nodes behind the name of a node or of a plane."""
-        self.groups |= {f"plane-{plane}": nodes for plane, nodes in self.planes.items()}
+        for plane, members in self.planes.items():
+            self.groups[f"plane-{plane}"] = [relay_name(plane)] * self.has_relays + members
 
-    def _committed(self, kind: type[_Dated]) -> list[_Dated]:
-        rows: list[_Dated] = []
-        for row in read_rows(self.folder, kind, not self.is_finished):
-            if row.round < self.totals.rounds_done:
+    def _committed(self, kind: type[_Row]) -> list[_Row]:
+        table, rounds_done = Table(self.folder, kind, self._summary), self.claims.rounds_done
+        rows: list[_Row] = []
+        lines = array("q")
+        for line, row in table.numbered():
+            if getattr(row, "round", -1) < rounds_done:
                 rows.append(row)
+                lines.append(line)
             else:
-                self.uncommitted.append(row)
+                self.uncommitted.append(Place(table.path.name, line))
+        self._read[kind] = table.path.name, rows, lines
         return rows
 
     def _checked(self, model: type[_Model], content: Any, place: str) -> _Model:

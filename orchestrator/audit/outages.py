@@ -1,110 +1,118 @@
-"""What faults.csv and power.csv put out of use, and when."""
+"""What faults and low batteries put out of use, and when."""
 
-import bisect
+import math
 from collections import defaultdict
 from collections.abc import Iterator
 
 from fedorbit.errors import InputError
-from fedorbit.names import GROUND, plane_of, relay_name, role_of
+from fedorbit.names import GROUND, plane_of, relay_name, role_of, slot_of
 
-from .findings import cite
+from ..records.schema import EventRow, FaultRow, PowerRow
 from .folder import Run
-from .records import Fault, Power
+from .spans import Spans
 
 STATION = "station:"
+Rest = EventRow | PowerRow
+Cause = FaultRow | Rest
 
 
-def station_target(name: str) -> str:
-    """Tables put an apostrophe before a name that looks like a formula; targets do not."""
-    return STATION + name.lstrip("'")
-
-
-def describe(cause: Fault | Power) -> str:
-    if isinstance(cause, Power):
-        charge = f"{cause.charge_ratio:.0%} charge"
-        return f"{cause.satellite} rests in round {cause.round}, ending at {charge} ({cite(cause)})"
-    facts = "; ".join(filter(None, [cause.detail, cite(cause)]))
-    # Escaped, since a station's name may hold a terminal's control codes.
-    return repr(f"{cause.kind} on {cause.target} in round {cause.round} ({facts})")[1:-1]
-
-
-def number(fault: Fault, key: str) -> float:
-    """One of the figures in a fault's detail."""
-    try:
-        return float(fault.word(key) or "")
-    except ValueError:
-        raise InputError(f"{cite(fault)}: its detail gives no number for {key}") from None
+def word(fault: FaultRow, key: str) -> str | None:
+    """The value of one of the detail's `key=value` words."""
+    pairs = (each.partition("=") for each in fault.detail.split())
+    return next((value for name, _, value in pairs if name == key), None)
 
 
 class Outages:
     def __init__(self, run: Run) -> None:
         self._run = run
-        self._faults: defaultdict[tuple[int, str], list[Fault]] = defaultdict(list)
-        self._planned: defaultdict[str, list[Fault]] = defaultdict(list)
-        for fault in sorted(run.faults, key=lambda fault: fault.round):
-            for place in self.places(fault.target):
-                self._faults[fault.round, place].append(fault)
-                if fault.origin == "scenario" and _cuts_ring(fault, place):
-                    self._planned[place].append(fault)
-        self._rests = {(row.round, row.satellite): row for row in run.power if row.resting}
-        self.rounds = {round_index for round_index, _ in [*self._faults, *self._rests]}
-        """Those in which anything is amiss."""
+        faults = defaultdict(list)
+        for fault in run.faults:
+            for place in [*self.places(fault.target), *self._relay_taken(fault)]:
+                faults[place].append((*self.span_s(fault), fault))
+        self._faults = {place: Spans(each) for place, each in faults.items()}
+        rests = defaultdict(list)
+        for satellite, start_s, end_s, row in self._each_rest():
+            rests[satellite].append((start_s, end_s, row))
+        self._rests = {satellite: Spans(each) for satellite, each in rests.items()}
+        self.are_none = not (faults or rests)
+
+    def span_s(self, fault: FaultRow) -> tuple[float, float]:
+        if fault.start_s is None or fault.end_s is None:
+            return self._run.span_s(fault.round)
+        return fault.start_s, fault.end_s
 
     def places(self, target: str) -> list[str]:
         """The single nodes, stations and one-way hops behind a target of faults.csv."""
-        if target.startswith(STATION):
-            return [station_target(target.removeprefix(STATION))]
         one, joint, other = target.partition(":")
-        if joint:
+        if joint and not target.startswith(STATION):
             return [f"{one}>{other}", f"{other}>{one}"]
         return self._run.groups.get(target, [target])
 
-    def on(self, round_index: int, place: str, *kinds: str) -> list[Fault]:
-        return [f for f in self._faults.get((round_index, place), ()) if f.kind in kinds]
+    def on(self, place: str, span_s: tuple[float, float], *kinds: str) -> list[FaultRow]:
+        if (faults := self._faults.get(place)) is None:
+            return []
+        return [fault for fault in faults.overlapping(*span_s) if fault.kind in kinds]
 
-    def on_hop(self, round_index: int, src: str, dst: str, station: str) -> Iterator[Fault]:
-        for place in _places_of_hop(src, dst, station):
-            yield from self._faults.get((round_index, place), ())
+    def rests(self, node: str, span_s: tuple[float, float]) -> list[Rest]:
+        return rests.overlapping(*span_s) if (rests := self._rests.get(node)) else []
 
-    def closing(self, round_index: int, src: str, dst: str, station: str) -> list[Fault | Power]:
-        """Why a hop can have no window in a round."""
-        causes: list[Fault | Power] = [
+    def on_hop(
+        self, src: str, dst: str, station: str, span_s: tuple[float, float]
+    ) -> Iterator[tuple[str, FaultRow]]:
+        for place in (src, dst, f"{src}>{dst}", STATION + station):
+            if faults := self._faults.get(place):
+                yield from ((place, fault) for fault in faults.overlapping(*span_s))
+
+    def closing(self, src: str, dst: str, station: str, span_s: tuple[float, float]) -> list[Cause]:
+        """Why a hop cannot be open. A satellite that hangs or rests still forwards in its ring."""
+        is_ground_link = GROUND in (src, dst)
+        causes: list[Cause] = [
             fault
-            for place in _places_of_hop(src, dst, station)
-            for fault in self._faults.get((round_index, place), ())
-            if _cuts_ring(fault, place) or (station and fault.kind == "hang")
+            for place, fault in self.on_hop(src, dst, station, span_s)
+            if fault.kind in ("crash", "link_down")
+            or (fault.kind == "hang" and (is_ground_link or role_of(place) != "satellite"))
         ]
-        if station:
-            causes += self.resting(round_index, src) + self.resting(round_index, dst)
+        if is_ground_link:
+            causes += self.rests(src, span_s) + self.rests(dst, span_s)
         return causes
 
-    def resting(self, round_index: int, node: str) -> list[Power]:
-        rest = self._rests.get((round_index, node))
-        return [rest] if rest else []
+    def describe(self, cause: Cause) -> str:
+        place = self._run.place(cause)
+        if isinstance(cause, PowerRow):
+            return f"{cause.satellite} rests in round {cause.round} ({place})"
+        if isinstance(cause, EventRow):
+            return f"{cause.node} rests from {cause.time_s:.1f} s ({place})"
+        when = f"in round {cause.round}"
+        if (span_s := self.span_s(cause)) != self._run.span_s(cause.round):
+            when += f", from {span_s[0]:.3f} s to {span_s[1]:.3f} s"
+        facts = "; ".join(filter(None, [cause.detail, str(place)]))
+        # Escaped, since a station's name may hold a terminal's control codes.
+        return repr(f"{cause.kind} on {cause.target} {when} ({facts})")[1:-1]
 
-    def silencing(self, round_index: int, node: str) -> list[Fault]:
-        """The death of the ground, or of the relay of a node's plane."""
-        head = node if node == GROUND else relay_name(plane_of(node))
-        return self.on(round_index, head, "crash", "hang")
+    def number(self, fault: FaultRow, key: str) -> float:
+        """One of the figures in a fault's detail."""
+        try:
+            return float(word(fault, key) or "")
+        except ValueError:
+            place = self._run.place(fault)
+            raise InputError(f"{place}: its detail gives no number for {key}") from None
 
-    def ahead(
-        self, round_index: int, src: str, dst: str, start_s: float, end_s: float
-    ) -> Iterator[Fault]:
-        """Faults of later rounds that the scenario foretold, and that this hop runs into."""
-        span_s = self._run.span_s
-        for place in _places_of_hop(src, dst, ""):
-            planned = self._planned.get(place, [])
-            after_s = max(start_s, span_s(round_index)[1])
-            first = bisect.bisect(planned, after_s, key=lambda fault: span_s(fault.round)[1])
-            if first < len(planned) and span_s(planned[first].round)[0] < end_s:
-                yield planned[first]
+    def _relay_taken(self, fault: FaultRow) -> list[str]:
+        """A crash of a relay's host takes the relay with it; in format 2 it did not."""
+        run, target = self._run, fault.target
+        if fault.kind != "crash" or not (run.has_relays and run.is_timed(fault.round)):
+            return []
+        is_host = target in run.groups and role_of(target) == "satellite" and slot_of(target) == 0
+        return [relay_name(plane_of(target))] if is_host else []
 
-
-def _places_of_hop(src: str, dst: str, station: str) -> list[str]:
-    return [src, dst, f"{src}>{dst}", *([station_target(station)] if station else [])]
-
-
-def _cuts_ring(fault: Fault, place: str) -> bool:
-    """A hung satellite still forwards; any other hung node is as silent as a crashed one."""
-    is_silent_hang = fault.kind == "hang" and role_of(place) != "satellite"
-    return fault.kind in ("crash", "link_down") or is_silent_hang
+    def _each_rest(self) -> Iterator[tuple[str, float, float, Rest]]:
+        for row in self._run.power:
+            if row.resting and not self._run.is_timed(row.round):
+                yield row.satellite, *self._run.span_s(row.round), row
+        begun: dict[str, EventRow] = {}
+        for event in self._run.events:
+            if event.event == "resting":
+                begun.setdefault(event.node, event)
+            elif event.event == "recharged" and (first := begun.pop(event.node, None)):
+                yield event.node, first.time_s, event.time_s, first
+        yield from ((node, first.time_s, math.inf, first) for node, first in begun.items())

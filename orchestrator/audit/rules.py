@@ -2,32 +2,32 @@
 
 from pathlib import Path
 
-from . import faults, grants, hops, merges, payloads, schedule, totals
+from . import contacts, faults, fragments, hops, merges, models, round_log, schedule, totals
 from .findings import Findings
 from .folder import Run
-
-_CHECKS = (
-    grants.check_passes,
-    grants.check_grants,
-    grants.check_antennas,
-    hops.check_paths,
-    hops.check_hops,
-    payloads.check_payloads,
-    payloads.check_origins,
-    faults.check_outages,
-    faults.check_effects,
-    schedule.check_schedule,
-    merges.check_merges,
-    totals.check_summary,
-    totals.check_round_log,
-    totals.check_models,
-)
+from .ledger import gather_bundles
+from .outages import Outages
 
 
 def audit(folder: str | Path) -> Findings:
     """Checks a run's committed rounds. Raises `InputError` if its files cannot be read."""
     run = Run(folder)
-    found = Findings(run.totals.rounds_done, run.totals.status)
-    for check in _CHECKS:
-        check(run, found)
+    bundles, outages = gather_bundles(run), Outages(run)
+    found = Findings(run.claims.rounds_done, run.claims.status)
+    contacts.check_passes(run, found)
+    contacts.check_links(run, found)
+    contacts.check_antennas(run, found)
+    hops.check_paths(run, found)
+    hops.check_hops(run, found)
+    fragments.check_fragments(run, bundles, found)
+    fragments.check_origins(run, bundles, found)
+    faults.check_outages(run, outages, bundles, found)
+    faults.check_rests(run, found)
+    faults.check_impairments(run, outages, found)
+    schedule.check_schedule(run, outages, found)
+    merges.check_merges(run, bundles, found)
+    merges.check_poison(run, outages, bundles, found)
+    totals.check_summary(run, found)
+    round_log.check_round_log(run, bundles, found)
+    models.check_models(run, found)
     return found

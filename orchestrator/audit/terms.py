@@ -1,6 +1,7 @@
 """What the audit needs of scenario.yaml, summary.json and rounds.jsonl.
 
-The product's own `Scenario` would bring in the code that is being audited.
+The product's own `Scenario` would bring in the code that is being audited. Defaults stand for the
+keys that earlier formats lack.
 """
 
 from pydantic import AwareDatetime, BaseModel, NonNegativeInt, PositiveFloat
@@ -17,7 +18,9 @@ class Ground(BaseModel):
 
 
 class Isl(BaseModel):
+    topology: str = "ring"
     rate_mbps: float
+    loss: float = 0.0
 
 
 class Links(BaseModel):
@@ -25,6 +28,7 @@ class Links(BaseModel):
     backhaul: bool
     uplink_mbps: float
     downlink_mbps: float
+    loss: float = 0.0
     isl: Isl
 
 
@@ -33,12 +37,22 @@ class PlannedFault(BaseModel):
     target: str
     round: NonNegativeInt = 0
     rounds: int | None = 1
+    at_s: float | None = None
+    at: AwareDatetime | None = None
+    duration_s: float | None = None
     rate: float | None = None
     one_way: bool = False
 
 
-class Strategy(BaseModel):
+class Method(BaseModel):
     name: str
+    clients: str = "planes"
+    pacing: str | None = None
+
+
+class Evaluation(BaseModel):
+    target: dict[str, float] = {}
+    stop_at_target: bool = False
 
 
 class Terms(BaseModel):
@@ -47,26 +61,35 @@ class Terms(BaseModel):
     round_s: PositiveFloat
     ground: Ground
     links: Links
-    strategy: Strategy
+    strategy: Method
+    evaluation: Evaluation = Evaluation()
     faults: list[PlannedFault] = []
 
 
-class Totals(BaseModel):
+class Claims(BaseModel):
+    """The summary's."""
+
     format_version: int
     status: str
     rounds_done: NonNegativeInt
     samples_trained: int
     visible_rounds: list[int]
     bytes: dict[str, int]
-    accuracy: dict[str, float]
+    accuracy: dict[str, float | None]
     accuracy_rounds: NonNegativeInt
     model_hash: str | None
-    assumptions: list[str]
     faults: dict[str, int] = {}
+    merged_updates: int | None = None
+    dropped_updates: dict[str, int] = {}
+    to_target: dict[str, float] | None = None
+    migrated_at_round: NonNegativeInt | None = None
 
 
 class RoundLine(BaseModel):
     round: int
     visible: list[int]
     samples_trained: int
-    accuracy: dict[str, float] | None = None
+    time_s: float | None = None
+    queued_bytes: dict[str, int] = {}
+    accuracy: dict[str, float | None] | None = None
+    orbits: dict[str, dict[int, float]] = {}
