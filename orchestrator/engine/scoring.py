@@ -71,7 +71,7 @@ def read_models(experiment: Experiment, saved: Draft) -> Models:
     for client in experiment.mission.clients:
         with experiment.watchdog.guard():
             weights = method.personal_model(state_of(client), ground.copy())
-        orbits.append(checked_weights(weights, method.personal_model, like))
+            orbits.append(checked_weights(weights, method.personal_model, like))
     with experiment.watchdog.guard():
         scored = checked_weights(method.ground_model(ground.copy()), method.ground_model, like)
     unchanged.check()

@@ -6,7 +6,7 @@ import pkgutil
 import sys
 import threading
 import traceback
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from importlib.metadata import entry_points
 from pathlib import Path
 from types import ModuleType
@@ -15,10 +15,21 @@ from typing import TypeVar
 from fedorbit.errors import InputError, suggest
 
 Plugin = TypeVar("Plugin")
-_IMPORT_LOCK = threading.RLock()
+_LOCKS: "dict[str, threading.RLock]" = {}
+_WHOLE_MODULES: dict[str, ModuleType] = {}
 _REGISTERED_SOURCES: dict[str, bytes] = {}
 _IMPORTED_FILES: set[str] = set()
 _BASES = {"strategy": "fedorbit.strategies.base.Strategy or fedorbit.agents.Method"}
+
+
+def lock_around_plugins(purpose: str) -> "threading.RLock":
+    """A lock that is held while a plug-in's code runs."""
+    return _LOCKS.setdefault(purpose, threading.RLock())
+
+
+def abandon_locks() -> None:
+    """A thread that hangs never gives its locks back, so later runs in this process get new."""
+    _LOCKS.clear()
 
 
 def names_file(name: str) -> bool:
@@ -44,7 +55,10 @@ def find_plugin(
             files = [f"{name}.py"] if Path(f"{name}.py").is_file() else []
             hint = suggest(name, files or [*built_in, *installed])
             raise InputError(f"{section}.name: {name!r} is no known name or .py file; {hint}")
-        found = installed[name].load()
+        try:
+            found = installed[name].load()
+        except (Exception, SystemExit) as error:
+            raise InputError(f"{section}.name: {name}: {describe_error(error)}") from error
     if not (isinstance(found, type) and issubclass(found, base)):
         raise InputError(f"{section}.name: {name!r} is not a subclass of {base.__name__}")
     return found
@@ -73,8 +87,8 @@ def _import_file(section: str, path: Path) -> ModuleType:
     source = read_source(section, path)
     # Named by content, so that a file edited between two runs in one notebook is read again.
     module_name = f"fedorbit_plugin_{_digest(source)}"
-    with _IMPORT_LOCK:
-        if module_name not in sys.modules:
+    with lock_around_plugins("import"):
+        if module_name not in _WHOLE_MODULES:
             module = sys.modules[module_name] = ModuleType(module_name)
             module.__file__ = str(path)
             _IMPORTED_FILES.add(str(path))
@@ -86,7 +100,8 @@ def _import_file(section: str, path: Path) -> ModuleType:
                 if isinstance(error, ModuleNotFoundError):
                     failure += "; a plug-in can import installed packages, but not files beside it"
                 raise InputError(f"{section}.name: {failure}") from error
-        return sys.modules[module_name]
+            _WHOLE_MODULES[module_name] = module
+        return _WHOLE_MODULES[module_name]
 
 
 def describe_failure(error: BaseException, path: Path | str) -> str:
@@ -107,9 +122,14 @@ def describe_error(error: BaseException) -> str:
     return describe_failure(error, Path((in_plugins or files)[-1]).name)
 
 
-def describe_place(frames: traceback.StackSummary) -> str:
-    """The innermost line of a stack, in a user's file if it passes through one."""
-    frame = ([each for each in frames if each.filename in _IMPORTED_FILES] or frames)[-1]
+def describe_place(stacks: Sequence[traceback.StackSummary]) -> str:
+    """The line of a user's file that is nearest the top of a stack, or else the first's top.
+
+    The other threads may only be waiting for a lock that this one holds.
+    """
+    frames = [(depth, frame) for stack in stacks for depth, frame in enumerate(reversed(stack))]
+    in_plugins = [each for each in frames if each[1].filename in _IMPORTED_FILES]
+    _, frame = min(in_plugins or frames, key=lambda each: each[0])
     return f"{Path(frame.filename).name}, line {frame.lineno}, in {frame.name},"
 
 

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Generic, TypeVar
 
 from fedorbit.errors import InputError, NodeLostError, RefusedError, RunError
-from fedorbit.plugins import describe_error, describe_place
+from fedorbit.plugins import abandon_locks, describe_error, describe_place
 
 Result = TypeVar("Result")
 _LOOK_EVERY_S = 0.25
@@ -73,7 +73,7 @@ class Watchdog:
 
     def stall(self) -> str:
         """Where a guarded call has stood still for too long, or else an empty text."""
-        now_s = time.monotonic()
+        now_s, stacks = time.monotonic(), dict[_Call, traceback.StackSummary]()
         for call in list(self._calls):
             # An import is progress too.
             if (progress := (call.progress(), len(sys.modules))) != call.last_progress:
@@ -82,12 +82,14 @@ class Watchdog:
                 frames = traceback.extract_stack(sys._current_frames().get(call.thread))
                 if any(_PATIENT_CODE.intersection(Path(each.filename).parts) for each in frames):
                     call.moved_s = now_s
-                elif now_s - call.moved_s > self._stall_s and call in self._calls:
-                    return (
-                        f"{describe_place(frames)} made no progress for {self._stall_s:g} s; mend"
-                        " it or, if it is only slow, raise recovery.stall_s"
-                    )
-        return ""
+                elif call in self._calls:
+                    stacks[call] = frames
+        if not any(now_s - call.moved_s > self._stall_s for call in stacks):
+            return ""
+        return (
+            f"{describe_place([*stacks.values()])} made no progress for {self._stall_s:g} s; mend"
+            " it or, if it is only slow, raise recovery.stall_s"
+        )
 
     def run(self, work: Callable[[], Result], watch: Callable[[], object] = int) -> Result:
         """Does `work` on another thread, which is left behind if a guarded call hangs.
@@ -97,6 +99,7 @@ class Watchdog:
         outcome = Background(work)
         while not outcome.is_over_within(_LOOK_EVERY_S):
             if stall := self.stall():
+                abandon_locks()
                 raise RunError(stall)
             watch()
         return outcome.result()

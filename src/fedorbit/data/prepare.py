@@ -49,7 +49,7 @@ def prepare_dataset(settings: DataSettings, say: Callable[[str], None] = lambda 
         return _prepare(kind(settings, say))
     except InputError:
         raise
-    except Exception as error:
+    except (Exception, SystemExit) as error:
         if settings.name not in BUILT_IN:
             failure = " ".join(describe_failure(error, inspect.getfile(kind)).split())
             raise InputError(f"data.name: {failure}") from error

@@ -4,6 +4,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from fedorbit.agents.method import Agent
 from fedorbit.agents.registry import agent_classes
 from fedorbit.cache import cache_folder
 from fedorbit.errors import InputError
@@ -51,8 +52,11 @@ class Launch:
         plan = ContactPlan(scenario.nodes, stations, self.arrays["plan"].view(CONTACT_COLUMNS))
         self.router = Router(plan, Conditions(), scenario.links.forecast_s)
         self.blobs = Blobs()
-        with self.watchdog.guard():
-            self.agents = agent_classes(scenario)
+
+    @cached_property
+    def agents(self) -> dict[str, type[Agent]]:
+        """Imports the method, so the first use is a guarded one."""
+        return agent_classes(self.scenario)
 
     @cached_property
     def dataset(self) -> "Dataset":

@@ -1,7 +1,6 @@
 """The base of every model, how one is built from a scenario, and its weights as arrays."""
 
 import inspect
-import threading
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager, nullcontext
 from typing import Any, ClassVar
@@ -12,12 +11,11 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from fedorbit.errors import InputError, suggest
-from fedorbit.plugins import describe_failure, find_plugin
+from fedorbit.plugins import describe_failure, find_plugin, lock_around_plugins
 from fedorbit.seeding import random_stream
 from fedorbit.training.settings import ModelSettings
 
 BUILT_IN = {"lenet": "fedorbit.training.lenet:LeNet"}
-_TORCH_RANDOM_LOCK = threading.RLock()
 
 
 class Model(nn.Module):
@@ -52,7 +50,7 @@ def global_generators(with_cuda: bool) -> list[torch.Generator]:
 def _seeded_torch(rng: np.random.Generator, with_cuda: bool = False) -> Iterator[None]:
     """Torch's global generators, seeded from `rng`, for this thread alone until the end."""
     seed = int(rng.integers(2**63))
-    with _TORCH_RANDOM_LOCK, ExitStack() as undo:
+    with lock_around_plugins("torch's generators"), ExitStack() as undo:
         for generator in global_generators(with_cuda):
             undo.callback(generator.set_state, generator.get_state())
             generator.manual_seed(seed)
