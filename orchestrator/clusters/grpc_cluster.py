@@ -111,8 +111,9 @@ class GrpcCluster(Cluster):
                 raise RunError(f"{process}: {error}") from error
 
         self._gate.set_dead(names, False)
-        self.each(self._processes_of(names), configure)
+        # First, so that the watch sees a constructor that hangs.
         self.briefed.update(names)
+        self.each(self._processes_of(names), configure)
 
     def process(self, node: str) -> NodeApi:
         return self._peers(node)
@@ -205,6 +206,8 @@ class GrpcCluster(Cluster):
             raise RunError(f"{process} runs fedorbit {vitals.version}; install {VERSION} there")
         if self._instances.get(process, vitals.instance) != vitals.instance:
             self._restarts.append(process)
+            if not self.briefed.isdisjoint(self.placement[process]):
+                self.abandon_attempt()
         self._instances[process] = vitals.instance
         entry = self.directory[self.placement[process][0]]
         url = f"http://{entry['address'].rpartition(':')[0]}:{vitals.metrics_port}/metrics"

@@ -20,7 +20,7 @@ class NodeCalls:
         self._in_force: dict[tuple[str, int], wire.Change] = {}
         self._news: dict[str, wire.News] = {}
         self._unsaved: set[str] = set()
-        self._is_closed = False
+        self._attempt, self._is_closed = cluster.attempt, False
 
     def close(self) -> None:
         """A simulator that is still playing stops at its next call."""
@@ -95,9 +95,11 @@ class NodeCalls:
                 self.draft.store(blobs_in(reply := process.save(Parcel())))
 
         self._cluster.each(self._by_process(sorted(chosen & self._cluster.briefed)), save)
+        # If the attempt was given up meanwhile, some nodes were passed over.
+        self._check_open()
 
     def _check_open(self) -> None:
-        if self._is_closed:
+        if self._is_closed or self._cluster.attempt != self._attempt:
             raise NodeLostError("the attempt was given up")
 
     def _news_for(self, node: str) -> wire.News:

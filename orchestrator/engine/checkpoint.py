@@ -60,6 +60,8 @@ class Commit(BaseModel):
 class Checkpoint:
     def __init__(self, run_folder: Path) -> None:
         self.folder = run_folder / "checkpoint"
+        self.pack_numbers = itertools.count()
+        """Never used twice, since an attempt that was given up may still be writing its pack."""
 
     def last_json(self) -> dict[str, Any] | None:
         """The last commit, in whichever format wrote it."""
@@ -120,7 +122,6 @@ class Draft:
         self._checkpoint, self.nodes = checkpoint, dict(last.nodes)
         self._blobs, self._pack_bytes = dict(last.blobs), dict(last.pack_bytes)
         self._committed_packs, self._round = set(last.pack_bytes), last.totals.rounds_done
-        self._numbers = itertools.count()
         self._lock = threading.Lock()
 
     def blob(self, key: int) -> StoredBlob:
@@ -130,7 +131,7 @@ class Draft:
         with self._lock:
             if not (new := {key: content for key, content in blobs if key not in self._blobs}):
                 return
-            names = (f"round-{self._round}-{number}.pack" for number in self._numbers)
+            names = (f"round-{self._round}-{n}.pack" for n in self._checkpoint.pack_numbers)
             pack, offset = next(name for name in names if name not in self._committed_packs), 0
             for key, content in new.items():
                 self._blobs[key] = Place(pack, offset, len(content))
