@@ -10,7 +10,7 @@ from fedorbit.agents.registry import agent_classes, build_method
 from fedorbit.data.partition import partition_dataset
 from fedorbit.data.prepare import prepare_dataset
 from fedorbit.errors import InputError
-from fedorbit.faults.schedule import remarks
+from fedorbit.faults.schedule import remarks, span_s
 from fedorbit.faults.targets import Targets
 from fedorbit.mission import Mission
 from fedorbit.names import node_names, plane_of, role_of, slot_of
@@ -80,8 +80,10 @@ class Experiment:
     @property
     def has_damaging_faults(self) -> bool:
         """Whether the scenario has a fault that can make an update unfit to merge."""
-        faults = self.scenario.faults
-        return any(fault.kind in ("poison", "bitflip") and fault.rate != 0 for fault in faults)
+        scenario = self.scenario
+        faults = (f for f in scenario.faults if f.kind in ("poison", "bitflip") and f.rate != 0)
+        end_s = scenario.rounds * scenario.round_s
+        return any(span_s(fault, scenario)[0] < end_s for fault in faults)
 
     def build_model(self) -> Model:
         classes = len(self.dataset.class_names)

@@ -6,6 +6,7 @@ from types import SimpleNamespace
 from typing import NamedTuple
 
 from fedorbit.agents.checks import storable
+from fedorbit.errors import RunError
 from fedorbit.faults.damage import irradiated, misshapen, poisoned
 from fedorbit.nodes.blobs import Blob
 from fedorbit.nodes.hosted import HostedNode
@@ -90,11 +91,17 @@ class Satellite(HostedNode):
         began_s, learner = time.perf_counter(), self._learner()
         learner.begin(job.key, job.epochs, job.learning_rate, lambda: task.is_wanted)
         learner.memory.update(learner_memory.state.copy().extras if learner_memory else {})
+        attributes = set(vars(learner))
         with self.launch.watchdog.guard(lambda: learner.samples_trained):
             state = learner.run(self.agent.train, job.state.state.copy())
             state = storable(state, f"what {self.agent.train.__qualname__} returned")
             kept = storable(State({}, learner.memory), "learner.memory")
         self._unchanged.check()
+        if added := vars(learner).keys() - attributes:
+            raise RunError(
+                f"train set learner.{min(added)}, but satellites share learners; keep it in"
+                " learner.memory"
+            )
         wall_s = time.perf_counter() - began_s
         self._trainers.tally.observe("training_duration_seconds", duration_s=wall_s)
         return _Result(state, kept, learner.samples_trained)

@@ -51,7 +51,11 @@ def storable(state: object, source: str) -> State:
         raise RunError(f"{source}: the name of a set in State.extras may hold no /")
     if any(np.ndim(number) for number in state.numbers.values()):
         raise RunError(f"{source}: State.numbers holds an array; move it to extras")
-    return state.as_stored()
+    stored = state.as_stored()
+    for name, array in stored.arrays():
+        if array.dtype.kind not in "biuf":
+            raise RunError(f"{source}: {name} holds {array.dtype}; a State holds real numbers")
+    return stored
 
 
 def checked_weights(

@@ -21,7 +21,7 @@ from fedorbit.network.compression import pack
 from fedorbit.nodes.blobs import Blob
 from fedorbit.nodes.memory import MAIN_STATE, Held, Job, Memory
 from fedorbit.seeding import random_stream
-from fedorbit.state import State
+from fedorbit.state import State, read_only
 from fedorbit.transport import node_pb2 as wire
 from fedorbit.transport.api import MAX_PAYLOAD_BYTES
 
@@ -80,7 +80,7 @@ class Node:
         """Training samples of each class: a satellite's own, a relay's plane's, or all."""
         mission = self._launch.mission
         if self.name == GROUND:
-            return np.asarray(mission.class_counts.sum(axis=0))
+            return read_only(mission.class_counts.sum(axis=0))
         if self.name in mission.satellites:
             return mission.satellites[self.name]
         return np.asarray(mission.class_counts[plane_of(self.name)])
@@ -211,7 +211,10 @@ class Node:
         """
         if not handles(self._launch.agents[role_of(self.name)], "on_timer"):
             raise RunError(f"{self.name} set a timer, but its agent has no on_timer")
-        timer = wire.Timer(name=name, before_scoring=before_scoring, waiting_for=waiting_for)
+        awaited = [waiting_for] if isinstance(waiting_for, str) else list(waiting_for)
+        for node in awaited:
+            self._launch.router.plan.check_node(node)
+        timer = wire.Timer(name=name, before_scoring=before_scoring, waiting_for=awaited)
         timer.at_s = max(self.time_s, _finite(at_s, "a timer's at_s") or 0.0)
         self._actions.append(wire.Action(timer=timer))
 
@@ -228,6 +231,7 @@ class Node:
 
     def hold(self, message: Message) -> None:
         """Keeps an update for the next `merge`."""
+        self._launch.router.plan.check_node(message.src)
         header = {name: value for name, value in vars(message).items() if name != "state"}
         state = Blob(storable(message.state, "the state to hold"))
         self._memory.held.append(Held(as_json(header, "a message"), state))
@@ -272,6 +276,7 @@ class Node:
 
     def discard(self, message: Message, reason: str) -> None:
         """Records in `merges.csv` that an update is left out of every merge."""
+        self._launch.router.plan.check_node(message.src)
         inputs = [_input(message, _word(reason, "a reason"))]
         self._actions.append(wire.Action(merge=wire.Merge(inputs=inputs)))
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from fedorbit.faults.settings import Fault
 from fedorbit.seeding import random_stream
-from fedorbit.state import Array, State, Weights
+from fedorbit.state import Array, State, Weights, read_only
 
 
 def irradiated(state: State, faults: Sequence[Fault], seed: int, node: str, *when: int) -> State:
@@ -33,7 +33,7 @@ def poisoned(state: State, before: Weights, faults: Sequence[Fault]) -> State:
         if fault.mode in factors:
             with np.errstate(all="ignore"):
                 changed = {
-                    name: before[name] + factors[fault.mode] * (array - before[name])
+                    name: read_only(before[name] + factors[fault.mode] * (array - before[name]))
                     for name, array in _floats(state.model).items()
                 }
             state = replace(state, model={**state.model, **changed})

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from fedorbit.state import Array, State, Weights
+from fedorbit.state import Array, State, Weights, read_only
 from fedorbit.strategies.merging import weighted_mean
 
 
@@ -24,4 +24,4 @@ def _middle(arrays: Sequence[Array], rule: str, trim: float) -> Array:
     # Rounded first, since 0.1 × 30 lies just above 3 in floating point.
     cut = most if rule == "median" else min(most, math.ceil(round(trim * len(arrays), 9)))
     kept = np.sort(np.stack(arrays), axis=0)[cut : len(arrays) - cut]
-    return weighted_mean([np.asarray(each) for each in kept], [1.0] * len(kept))
+    return read_only(weighted_mean([np.asarray(each) for each in kept], [1.0] * len(kept)))

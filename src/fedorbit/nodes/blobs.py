@@ -24,8 +24,10 @@ class Blob:
     @cached_property
     def state(self) -> State:
         """Sizes are checked against the bytes before any is used."""
+        if isinstance(self._given, State):
+            return self._given
         try:
-            return unpack(self._given) if isinstance(self._given, bytes) else self._given
+            return unpack(self._given).as_stored()
         except (SafetensorError, ValueError, KeyError, TypeError) as error:
             raise RefusedError(f"the payload is not the tensors that it claims: {error}") from error
 

@@ -53,13 +53,20 @@ class Host(NodeApi):
     def handle(self, event: Event) -> Actions:
         node = self._node(event.node)
         self._hear(event.news)
-        if event.HasField("transfer"):
-            if (transfer := event.transfer).dst != node.name:
-                raise RefusedError(f"bundle {transfer.bundle} is bound for {transfer.dst}")
-            fragments = dict(node.memory.store.get(transfer.bundle, {}))
-            store.take(transfer, fragments, node.launch, self._peer)
-            node.memory.store[transfer.bundle] = fragments
-        return node.handle(event)
+        if not event.HasField("transfer"):
+            return node.handle(event)
+        if (transfer := event.transfer).dst != node.name:
+            raise RefusedError(f"bundle {transfer.bundle} is bound for {transfer.dst}")
+        before = node.memory.store.get(transfer.bundle, {})
+        store.take(transfer, fragments := dict(before), node.launch, self._peer)
+        node.memory.store[transfer.bundle] = fragments
+        try:
+            return node.handle(event)
+        except RefusedError:
+            node.memory.store[transfer.bundle] = before
+            if not before:
+                del node.memory.store[transfer.bundle]
+            raise
 
     def fetch(self, parcel: Parcel) -> Parcel:
         node = self._node((transfer := parcel.header.transfer).src)
