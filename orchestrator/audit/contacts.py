@@ -65,10 +65,15 @@ def check_links(run: Run, found: Findings) -> None:
             found.blame("grant", run.place(row), message)
 
 
+def antennas_by_station(run: Run) -> dict[str, int]:
+    """Of those that have a limit."""
+    ground = run.terms.ground
+    return {s.name: count for s in ground.stations if (count := s.antennas or ground.antennas)}
+
+
 def check_antennas(run: Run, found: Findings) -> None:
     """A hop in progress takes an antenna; in formats 1 and 2, a whole contact did."""
-    ground = run.terms.ground
-    antennas = {s.name: count for s in ground.stations if (count := s.antennas or ground.antennas)}
+    antennas = antennas_by_station(run)
     uses: list[LinkRow | TransferRow] = [
         *(row for row in run.contacts if row.station in antennas and not run.is_timed(row.round)),
         *(row for row in run.transfers if row.station in antennas and run.is_timed(row.round)),

@@ -10,10 +10,9 @@ from .contacts import nominal_rates_mbps
 from .findings import Findings
 from .folder import Run
 from .ledger import SATELLITE_UPDATE, Bundle, hops
-from .outages import Cause, Outages
+from .outages import DOWN, Cause, Outages
 from .spans import ROUNDING_S
 
-DOWN = ("crash", "hang")
 # The engine's events that only a node that is up can cause; a method's events are all its own.
 _DEEDS = ("sent", "training_started", "training_ended", "training_stopped")
 

@@ -12,6 +12,7 @@ from .folder import Run
 # What a `Strategy` sends.
 GROUND_MODEL, ORBIT_MODEL = "ground_model", "orbit_model"
 SATELLITE_UPDATE, ORBIT_UPDATE = "satellite_update", "orbit_update"
+REQUEST, ANSWERS = "request", (GROUND_MODEL, "unchanged")
 DROPS = ("replaced", "expired", "given_up")
 
 

@@ -12,6 +12,7 @@ from .folder import Run
 from .spans import Spans
 
 STATION = "station:"
+DOWN = ("crash", "hang")
 Rest = EventRow | PowerRow
 Cause = FaultRow | Rest
 

@@ -10,7 +10,7 @@ from fedorbit.names import GROUND, UPLINK, plane_of
 
 from .findings import Findings, Place
 from .folder import Run
-from .ledger import GROUND_MODEL, ORBIT_MODEL, Bundle
+from .ledger import ANSWERS, ORBIT_MODEL, Bundle
 from .terms import RoundLine
 from .totals import Figure, compare
 
@@ -81,9 +81,8 @@ class _Visibility:
         self._exchanges: defaultdict[int, list[str]] = defaultdict(list)
         self._unused: Counter[str] = Counter()
         self._have_downloaded: set[str] = set()
-        answers = (GROUND_MODEL, "unchanged")
         for bundle in bundles.values():
-            if GROUND in (bundle.src, bundle.dst) and (not run.pacing or bundle.payload in answers):
+            if GROUND in (bundle.src, bundle.dst) and (not run.pacing or bundle.payload in ANSWERS):
                 signals = (event for event in bundle.events if event.event == "arrived")
                 if arrival := bundle.delivery or next(signals, None):
                     far_end = bundle.dst if bundle.src == GROUND else bundle.src

@@ -57,11 +57,10 @@ def audit(
     round_index: Annotated[int | None, typer.Option("--round", help="With --orbit.")] = None,
 ) -> None:
     """Check a run's transfers, merges and totals from its files, or explain a missed update."""
+    from ..audit.missed import explain
     from ..audit.rules import audit
 
     if orbit is not None and round_index is not None:
-        from ..audit.missed import explain
-
         print(explain(folder, orbit, round_index))
     elif orbit is not None or round_index is not None:
         raise InputError("--orbit and --round go together; give both, or neither")
