@@ -31,7 +31,7 @@ def main(sweep: Path) -> None:
     for cell in cells:
         columns = [
             ", ".join(list(cell.values())[: list(cell).index("status")]),
-            *(f"{float(cell[scope]):.1f}" for scope in SCOPES),
+            *(f"{float(cell[scope]):.1f}" if cell[scope] else "untrained" for scope in SCOPES),
             hours_to_goal(sweep / cell["folder"]),
             f"{(int(cell['uplink_bytes']) + int(cell['downlink_bytes'])) / 1e6:.0f}",
             f"{int(cell['isl_bytes']) / 1e9:.1f}",

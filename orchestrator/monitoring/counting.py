@@ -5,10 +5,17 @@ from typing import get_args
 
 from fedorbit.faults.settings import Kind
 from fedorbit.metrics import Tally
-from fedorbit.names import GROUND, plane_of, spacecraft_of
+from fedorbit.names import spacecraft_of
 from fedorbit.scenario.schema import Scenario
 
 from ..records.schema import RoundRecord
+from ..records.staleness import client_indices, staleness_after
+
+_QUEUE_METRICS = {
+    "queued_bytes": "queued_bytes",
+    "oldest_bundle_age_seconds": "oldest_bundle_age_s",
+}
+"""Each with its key in `rounds.jsonl`."""
 
 
 def tally_at_launch() -> Tally:
@@ -24,9 +31,7 @@ def tally_at_launch() -> Tally:
 class RoundCounter:
     def __init__(self, scenario: Scenario) -> None:
         self._scenario, self._nodes = scenario, scenario.nodes
-        clients = {name: index for index, name in enumerate(scenario.clients)}
-        self._clients = list(clients.values())
-        self._client_of = {node: clients.get(node, plane_of(node)) for node in self._nodes[1:]}
+        self._clients, self._client_of = range(len(scenario.clients)), client_indices(scenario)
 
     def add(self, tally: Tally, record: RoundRecord) -> None:
         tally.set("round", to=record.round)
@@ -43,15 +48,11 @@ class RoundCounter:
                 tally.set("accuracy_ratio", client, scope, to=percent / 100)
 
     def _count_updates(self, tally: Tally, record: RoundRecord) -> None:
-        for client in self._clients:
-            tally.add("staleness_rounds", client)
+        before = [int(tally.get("staleness_rounds", client)) for client in self._clients]
+        for client, rounds in enumerate(staleness_after(record, before, self._client_of)):
+            tally.set("staleness_rounds", client, to=rounds)
         for row in record.merges:
             tally.add("updates_total", row.outcome)
-            if row.node == GROUND and row.outcome == "merged" and row.source != GROUND:
-                trained = record.round if row.trained_round is None else row.trained_round
-                tally.set(
-                    "staleness_rounds", self._client_of[row.source], to=record.round - trained
-                )
         for event in record.events:
             if event.event == "training_ended":
                 training_s = self._scenario.compute.training_s(event.value or 0)
@@ -63,13 +64,12 @@ class RoundCounter:
         down = {fault.target for fault in record.faults if fault.kind in ("crash", "hang")}
         # In formats 1 and 2, whose rows have no times, a relay outlived its host.
         hosts = {f.target for f in record.faults if f.kind == "crash" and f.start_s is not None}
-        queued_bytes, ages_s = (
-            record.line.get(k, {}) for k in ("queued_bytes", "oldest_bundle_age_s")
-        )
         for node in self._nodes:
             tally.set("node_up", node, to=node not in down and spacecraft_of(node) not in hosts)
-            tally.set("queued_bytes", node, to=queued_bytes.get(node, 0))
-            tally.set("oldest_bundle_age_seconds", node, to=ages_s.get(node, 0))
+        for name, key in _QUEUE_METRICS.items():
+            # Formats 1 and 2 did not record queues, which is not to say that they were empty.
+            for node in self._nodes if key in record.line else ():
+                tally.set(name, node, to=record.line[key].get(node, 0))
         for reading in record.power:
             tally.set("battery_ratio", reading.satellite, to=reading.charge_ratio)
             tally.set("sunlit_ratio", reading.satellite, to=reading.sunlit_ratio)

@@ -6,16 +6,17 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import timedelta
 from pathlib import Path
+from typing import Any
 
 from fedorbit.errors import InputError
 from fedorbit.metrics import FAMILIES, Family
 from fedorbit.scenario.schema import Scenario
 
-from ..pages.folder import read_passes, read_scenario
 from ..records.outputs import new_output, refuse_existing
 from ..records.ownership import require_run
-from ..records.reader import read_summary, reading
-from ..records.tables import read_rounds
+from ..records.reader import read_scenario, read_summary, reading
+from ..records.schema import PassRow
+from ..records.tables import Table, read_rounds
 from .counting import RoundCounter, tally_at_launch
 
 HISTORY = "history.om"
@@ -33,14 +34,16 @@ def export_history(folder: Path, out: Path | None, force: bool) -> str:
     path = out or folder / HISTORY
     refuse_existing([path], "--out", force or out is None)
     with reading(folder):
-        rounds_done = read_summary(folder)["rounds_done"]
+        summary = read_summary(folder)
+        rounds_done = summary["rounds_done"]
         require_run(folder)
         if not rounds_done:
             raise InputError(f"{folder} has no committed round yet, and so no history")
         scenario = read_scenario(folder)
         span_s = rounds_done * scenario.round_s
-        families = _by_round(folder, scenario, rounds_done)
-        families["contact"] = list(_contacts(folder, scenario, span_s))
+        families = _by_round(folder, summary, scenario)
+        passes = Table(folder, PassRow, summary).rows()
+        families["contact"] = list(_contacts(passes, scenario, span_s))
     start_ms = round(1000 * scenario.start.timestamp())
     with new_output(path, "--out") as file:
         for name, series in families.items():
@@ -50,16 +53,16 @@ def export_history(folder: Path, out: Path | None, force: bool) -> str:
     return f"Wrote {path}, from {scenario.start:%Y-%m-%d %H:%M:%S} to {end:%Y-%m-%d %H:%M:%S} UTC"
 
 
-def _by_round(folder: Path, scenario: Scenario, rounds_done: int) -> dict[str, list[Series]]:
+def _by_round(folder: Path, summary: dict[str, Any], scenario: Scenario) -> dict[str, list[Series]]:
     # OpenMetrics wants each series whole, but the folder holds each round whole.
     columns: defaultdict[str, array[float]] = defaultdict(lambda: array("d"))
     tally, counter = tally_at_launch(), RoundCounter(scenario)
-    for record in read_rounds(folder, read_summary(folder) | {"rounds_done": rounds_done}):
+    for record in read_rounds(folder, summary):
         counter.add(tally, record)
         for key, value in tally.values.items():
             if FAMILIES[key.partition(" ")[0]].kind != "histogram":
                 columns[key].append(value)
-    round_ms = 1000 * scenario.round_s
+    rounds_done, round_ms = summary["rounds_done"], 1000 * scenario.round_s
     repeats = math.ceil(round_ms / _LONGEST_GAP_MS)
 
     def samples(values: Sequence[float]) -> Samples:
@@ -77,13 +80,14 @@ def _by_round(folder: Path, scenario: Scenario, rounds_done: int) -> dict[str, l
     return families
 
 
-def _contacts(folder: Path, scenario: Scenario, span_s: float) -> Iterator[Series]:
+def _contacts(passes: Iterable[PassRow], scenario: Scenario, span_s: float) -> Iterator[Series]:
     """1 from a pass's first millisecond, and 0 from its end."""
     samples: defaultdict[tuple[str, str], dict[int, float]] = defaultdict(dict)
-    for satellite, station, rise_s, fall_s in read_passes(folder, scenario.start):
+    for row in passes:
+        rise_s, fall_s = row.span_s(scenario.start)
         if rise_s < span_s:
             rise_ms, fall_ms = round(1000 * rise_s), round(1000 * min(fall_s, span_s))
-            own = samples[satellite, station]
+            own = samples[row.satellite, row.station]
             own |= dict.fromkeys(range(rise_ms, fall_ms, _LONGEST_GAP_MS // 5), 1) | {fall_ms: 0}
     return ((labels, own.items()) for labels, own in samples.items())
 

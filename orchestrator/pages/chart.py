@@ -129,11 +129,11 @@ def band(x: ArrayLike, low: ArrayLike, high: ArrayLike, colour: str, name: str =
 
 def rows_axis(title: str, names: Sequence[str]) -> Axis:
     """Names from the top down."""
-    return Axis(title, (len(names) - 0.5, -0.5), names)
+    return Axis(title, (len(names) - 0.5, -0.5), names, most_ticks=24)
 
 
 def rows_height_px(rows: int) -> int:
-    return min(480, 110 + 24 * rows)
+    return min(520, 110 + 24 * rows)
 
 
 def shortened(text: str, most: int = 28) -> str:

@@ -1,7 +1,6 @@
 """`fedorbit report` and `fedorbit contacts --plot`."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -10,7 +9,7 @@ from fedorbit.orbits.constellation import NO_PLANE
 
 from ..records.outputs import new_output, refuse_existing
 from ..records.ownership import is_sweep, require_run
-from .chart import Chart, rows_axis
+from .chart import Chart
 from .comparison import comparison_report
 from .facts import counted
 from .groups import run_groups, sweep_groups
@@ -65,8 +64,7 @@ def plot_contacts(plan: "Passes", path: Path, force: bool) -> None:
     rows = [planes if craft.plane == NO_PLANE else craft.plane for craft in plan.fleet]
     names = [*map(str, range(planes)), *(["no plane"] if planes in rows else [])]
     spans = ((rows[each.craft], each.start_s, each.end_s) for each in plan.passes)
-    chart = contact_chart(spans, len(names), scenario.rounds * scenario.round_s)
-    chart = replace(chart, y=rows_axis("Orbit", names))
+    chart = contact_chart(spans, "orbit", names, scenario.rounds * scenario.round_s)
     if path.suffix.lower() == ".html":
         description = (
             f"{counted(len(plan.fleet), 'satellite')} · "

@@ -1,7 +1,6 @@
 """Several runs side by side, with bands over seeds."""
 
 import re
-import statistics
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -11,11 +10,20 @@ from typing import Any
 
 import numpy as np
 
-from ..records.reader import read_summary, reading
+from fedorbit.names import ISL
+
+from ..records.reader import read_scenario, read_scenario_keys, read_summary, reading
+from ..records.seeds import (
+    TARGET_COLUMNS,
+    TARGET_NOTE,
+    accuracy_over_seeds,
+    pace_note,
+    target_over_seeds,
+)
+from ..records.totals import ground_bytes
 from .chart import HOURS, Axis, Chart, Mark, band, series, shortened
 from .facts import counted
 from .figures import GROUND_TRAFFIC, thinning
-from .folder import read_scenario
 from .groups import Group
 from .history import History, Scoring
 from .rendering import render_page
@@ -25,14 +33,14 @@ _MOST_PANELS, _MOST_CURVES = 12, 16
 _SCOPES = ("personal", "redrawn", "spread", "general", "ground")
 _COSTS: dict[str, Callable[[dict[str, Any]], float]] = {
     "samples (M)": lambda summary: summary["samples_trained"] / 1e6,
-    "ground (MB)": lambda summary: (sum(summary["bytes"].values()) - summary["bytes"]["isl"]) / 1e6,
-    "ISL (MB)": lambda summary: summary["bytes"]["isl"] / 1e6,
+    "ground (MB)": lambda summary: ground_bytes(summary["bytes"]) / 1e6,
+    "ISL (MB)": lambda summary: summary["bytes"][ISL] / 1e6,
 }
 _FIGURES = (
     ("personal", "Personal accuracy", "personal", False),
     ("personal-by-bytes", "Personal accuracy against bytes", "personal", True),
     ("general", "General accuracy", "general", False),
-    ("spread", "Best orbit minus worst", "spread", False),
+    ("spread", "Best client minus worst", "spread", False),
 )
 
 
@@ -68,6 +76,14 @@ def comparison_report(name: str, groups: Sequence[Group], unfinished_cells: int 
             f"Figures show at most {_MOST_PANELS} panels of {_MOST_CURVES} curves; the table has"
             " every row."
         )
+    notices += filter(None, [pace_note(every)])
+    columns = ["seeds", *(f"{scope} (%)" for scope in _SCOPES), *_COSTS]
+    rows = [(group, _cells(own)) for group, own in zip(groups, summaries, strict=True)]
+    if has_target := any(summary["has_target"] for summary in every):
+        columns += TARGET_COLUMNS
+        for (group, cells), own in zip(rows, summaries, strict=True):
+            seeds = len(own) + group.unfinished if own[0]["has_target"] else 0
+            cells += target_over_seeds(own, seeds)
     charts = [chart for own in drawn.values() for chart in own]
     html = render_page(
         "comparison.html",
@@ -75,8 +91,9 @@ def comparison_report(name: str, groups: Sequence[Group], unfinished_cells: int 
         name=name,
         description=f"{counted(len(every), 'run')} in {counted(len(groups), 'group')}",
         notices=notices,
-        columns=["seeds", *(f"{scope} (%)" for scope in _SCOPES), *_COSTS],
-        rows=[(group, _cells(own)) for group, own in zip(groups, summaries, strict=True)],
+        columns=columns,
+        rows=rows,
+        target_note=TARGET_NOTE if has_target else "",
         panels=drawn,
         assumptions=_assumptions(every),
         runs=len(every),
@@ -88,9 +105,10 @@ def _summary(folder: Path) -> dict[str, Any]:
     with reading(folder):
         summary = read_summary(folder)
         costs = [cost(summary) for cost in _COSTS.values()]
-        return {key: summary[key] for key in ("status", "accuracy", "assumptions")} | {
-            "costs": costs
-        }
+        has_target = bool(read_scenario_keys(folder)["evaluation"].get("target"))
+        kept = {key: summary[key] for key in ("status", "accuracy", "assumptions")}
+        kept |= {key: summary[key] for key in ("pacing", "to_target") if key in summary}
+        return kept | {"costs": costs, "has_target": has_target}
 
 
 def _assumptions(summaries: Sequence[dict[str, Any]]) -> dict[str, int]:
@@ -103,12 +121,13 @@ def _assumptions(summaries: Sequence[dict[str, Any]]) -> dict[str, int]:
 
 
 def _curve(group: Group, index: int) -> _Curve:
-    by_seed = []
-    for folder in group.folders:
+    by_seed, summaries = [], [read_summary(folder) for folder in group.folders]
+    # Seeds that stop at a target end at different times, and their bins must be the same.
+    rounds = min(summary["rounds_done"] for summary in summaries)
+    for folder, summary in zip(group.folders, summaries, strict=True):
         with reading(folder):
-            scenario = read_scenario(folder)
-            history = History(folder, scenario, scenario.rounds)
-            history.advance(read_summary(folder)["rounds_done"])
+            history = History(folder, summary, read_scenario(folder), rounds)
+            history.advance(rounds)
         by_seed.append(list(history.scorings.values()))
     reached = reduce(set.intersection, ({each.hours for each in own} for own in by_seed))
     shared = [[each for each in own if each.hours in reached] for own in by_seed]
@@ -142,10 +161,6 @@ def _charts(curves: Sequence[_Curve], suffix: str) -> list[Chart]:
 
 
 def _cells(summaries: Sequence[dict[str, Any]]) -> list[str]:
-    cells = [str(len(summaries))]
-    for scope in _SCOPES:
-        percents = [each["accuracy"][scope] for each in summaries if each["accuracy"]]
-        mean = f"{statistics.fmean(percents):.1f}" if percents else "–"
-        cells.append(f"{mean} ± {statistics.stdev(percents):.1f}" if len(percents) > 1 else mean)
+    cells = [str(len(summaries)), *(accuracy_over_seeds(summaries, s) or "–" for s in _SCOPES)]
     costs = np.mean([each["costs"] for each in summaries], axis=0)
     return cells + [f"{cost:,.2f}" for cost in costs]

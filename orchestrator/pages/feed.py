@@ -72,8 +72,8 @@ class Feed:
 
     def _charts(self) -> list[Chart]:
         history = self._view.history
-        # The map beside it has the orbits' legend.
-        orbits = replace(
-            figures.accuracy_by_orbit(history), has_legend=history.planes > len(COLOURS)
-        )
+        orbits = figures.accuracy_by_client(history)
+        # Where each orbit has a line, the map beside it has their legend.
+        if history.scenario.has_relays and len(history.clients) <= len(COLOURS):
+            orbits = replace(orbits, has_legend=False)
         return [orbits, figures.traffic(history), self._view.timeline()]

@@ -7,8 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from fedorbit.names import DOWNLINK, LINKS, plane_of
+from fedorbit.names import DOWNLINK, GROUND, ISL, LINKS, ONBOARD, plane_of
+from fedorbit.scenario.schema import Scope
 
+from ..records.schema import ShardRow
+from ..records.tables import Table
 from .chart import (
     BLUE,
     COLOURS,
@@ -16,31 +19,36 @@ from .chart import (
     Axis,
     Chart,
     Heat,
+    Line,
     Mark,
     band,
     rows_axis,
     rows_height_px,
     series,
+    style,
 )
-from .folder import as_given, read_rows
 from .history import History
 
 ACCURACY = Axis("Accuracy (%)", (0, 100))
 GROUND_TRAFFIC = "Traffic to and from the ground (MB)"
-SCOPES = {
-    "personal": "each orbit's model on its own test data",
+SCOPES: dict[Scope, str] = {
+    "personal": "each {}'s model on its own test data",
     "general": "the same models on all test data",
     "ground": "the ground's model on all test data",
 }
+_LINK_NAMES = {ISL: "ISL", ONBOARD: "on board"}
 # More columns than this would be narrower than two pixels.
 _MOST_COLUMNS, _MOST_PARTITION_CELLS = 500, 100_000
 
 
 def accuracy_by_time(history: History) -> Chart:
     hours = [scoring.hours for scoring in history.scorings.values()]
-    note = "; ".join(f"{scope}: {meaning}" for scope, meaning in SCOPES.items()).capitalize()
-    note += "." + thinning(history.bin_rounds, "last scoring")
-    marks = _by_scope(history, hours)
+    note = "; ".join(f"{scope}: {meaning}" for scope, meaning in SCOPES.items())
+    note = f"{note.format(history.client_noun).capitalize()}."
+    note += thinning(history.bin_rounds, "last scoring")
+    if history.pacing == "rounds":
+        note += " Rounds set the pace, so these times depend on round_s."
+    marks = _by_scope(history, hours, history.span_h)
     return Chart("accuracy", "Accuracy", note, _time(history), ACCURACY, marks)
 
 
@@ -48,39 +56,40 @@ def accuracy_by_bytes(history: History) -> Chart:
     sent_mb = [scoring.ground_mb for scoring in history.scorings.values()]
     note = "The same scorings, against the sum of uplink, downlink and backhaul until then."
     x = Axis(GROUND_TRAFFIC, (0, history.ground_mb or 1))
-    marks = _by_scope(history, sent_mb)
+    marks = _by_scope(history, sent_mb, history.ground_mb or 1)
     return Chart("accuracy-by-bytes", "Accuracy against bytes", note, x, ACCURACY, marks)
 
 
-def accuracy_by_orbit(history: History) -> Chart:
-    scorings = list(history.scorings.values())
+def accuracy_by_client(history: History) -> Chart:
+    scorings, noun = list(history.scorings.values()), history.client_noun
     hours = [scoring.hours for scoring in scorings]
-    planes = list(scorings[0].personal) if scorings else []
-    percents = np.array([[each.personal[plane] for each in scorings] for plane in planes])
-    note = "Each orbit's model on its own test data." + thinning(history.bin_rounds, "last scoring")
+    clients = list(scorings[0].personal) if scorings else []
+    percents = np.array([[each.personal[client] for each in scorings] for client in clients])
+    note = f"Each {noun}'s model on its own test data."
+    note += thinning(history.bin_rounds, "last scoring")
     marks: list[Mark]
-    if history.planes <= len(COLOURS):
-        by_plane = zip(planes, percents, strict=True)
-        marks = [series(int(plane), f"orbit {plane}", hours, own) for plane, own in by_plane]
-    elif planes:
+    if len(history.clients) <= len(COLOURS):
+        by_client = zip(map(int, clients), percents, strict=True)
+        marks = [series(at, history.client_name(at), hours, own) for at, own in by_client]
+    elif clients:
         worst, low, median, high, best = np.percentile(percents, [0, 25, 50, 75, 100], axis=0)
         marks = [
-            series(0, f"median of {len(planes)}", hours, median),
+            series(0, f"median of {len(clients)}", hours, median),
             band(hours, worst, best, COLOURS[4], "worst to best"),
             band(hours, low, high, BLUE, "middle half"),
         ]
     else:
         marks = []
-    return Chart("orbits", "Accuracy of each orbit", note, _time(history), ACCURACY, marks)
+    return Chart("orbits", f"Accuracy of each {noun}", note, _time(history), ACCURACY, marks)
 
 
 def traffic(history: History) -> Chart:
-    hours = np.array([moment.hours for moment in history.moments.values()])
+    hours = np.array([each.hours for each in history.bins.values()])
     marks = []
     for index, link in enumerate(LINKS):
-        sent_mb = np.array([moment.total_bytes[link] / 1e6 for moment in history.moments.values()])
+        sent_mb = np.array([each.total_bytes[link] / 1e6 for each in history.bins.values()])
         if sent_mb.any():
-            name = "ISL" if link == "isl" else link
+            name = _LINK_NAMES.get(link, link)
             line = series(index, name, hours[sent_mb > 0], sent_mb[sent_mb > 0])
             # It often lies on the uplink's line.
             marks.append(replace(line, dashed=link == DOWNLINK))
@@ -90,19 +99,24 @@ def traffic(history: History) -> Chart:
 
 
 def staleness(history: History) -> Chart:
-    moments = list(history.moments.values())
-    rounds = np.array([moment.worst_staleness for moment in moments], np.float64).T
-    edges_h = [0, *(moment.hours for moment in moments)]
+    bins, rows = history.bins.values(), history.rows
+    rounds = np.array([each.worst_staleness for each in bins], np.float64).T
+    edges_h = [0, *(each.hours for each in bins)]
     heat = Heat(edges_h, rounds, "Staleness (rounds)", max(1, rounds.max()))
-    note = "Rounds since the orbit's last merged upload was trained, or else since launch."
+    note = (
+        f"Rounds since the {history.client_noun}'s last upload that the ground merged was trained,"
+        " or else since launch."
+    )
+    if rows.noun != history.client_noun:
+        note += " Each orbit shows its stalest satellite."
     note += thinning(history.bin_rounds, "worst")
-    y = rows_axis("Orbit", [str(plane) for plane in range(history.planes)])
+    y = rows_axis(rows.noun.capitalize(), rows.names)
     chart = Chart("staleness", "Staleness", note, _time(history), y, heat=heat, is_wide=True)
-    return replace(chart, height_px=rows_height_px(history.planes))
+    return replace(chart, height_px=rows_height_px(len(rows.names)))
 
 
 def batteries(history: History) -> Chart | None:
-    known = [(m.hours, *m.charge_percent) for m in history.moments.values() if m.charge_percent]
+    known = [(b.hours, *b.charge_percent) for b in history.bins.values() if b.charge_percent]
     if not known:
         return None
     hours, lowest, mean = np.transpose(known)
@@ -113,17 +127,20 @@ def batteries(history: History) -> Chart | None:
     )
 
 
-def class_figures(folder: Path, summary: dict[str, Any]) -> list[Chart]:
+def class_figures(folder: Path, summary: dict[str, Any], history: History) -> list[Chart]:
     samples: defaultdict[str, list[int]] = defaultdict(list)
     classes: list[str] = []
-    for row in read_rows(folder, "partition"):
-        samples[row["satellite"]].append(int(row["samples"]))
+    for row in Table(folder, ShardRow, summary).rows():
+        samples[row.satellite].append(row.samples)
         if len(samples) == 1:
-            classes.append(as_given(row["class"]))
+            classes.append(row.class_)
     charts = [_partition(samples, classes)]
     if recall := summary.get("recall"):
-        models = sorted(recall, key=lambda name: (name != "ground", len(name), name))
+        models = sorted(recall, key=lambda name: (name != GROUND, len(name), name))
         percents = np.array([recall[model] for model in models], np.float64).T
+        if not history.scenario.has_relays:
+            names = {f"orbit-{at}": client for at, client in enumerate(history.clients)}
+            models = [names.get(model, model) for model in models]
         note = "The share of each class's test samples that a model got right at the last scoring."
         heat = Heat(np.arange(len(models) + 1) - 0.5, percents, "Recall (%)", 100)
         charts.append(_by_class("recall", "Recall by class", note, "Model", models, classes, heat))
@@ -152,12 +169,17 @@ def _by_class(
     return Chart(key, title, note, x, y, heat=heat, is_wide=len(columns) > 10, height_px=height_px)
 
 
-def _by_scope(history: History, x: list[float]) -> list[Mark]:
-    scorings = history.scorings.values()
-    return [
-        series(index, scope, x, [scoring.accuracy[scope] for scoring in scorings])
-        for index, scope in enumerate(SCOPES)
-    ]
+def _by_scope(history: History, x: list[float], reach: float) -> list[Mark]:
+    """The ground's line begins once its model has been trained."""
+    marks: list[Mark] = []
+    for index, scope in enumerate(SCOPES):
+        percents = np.array([each.accuracy[scope] for each in history.scorings.values()], float)
+        if (is_known := ~np.isnan(percents)).any():
+            marks.append(series(index, scope, np.array(x)[is_known], percents[is_known]))
+        if least := history.scenario.evaluation.target.get(scope):
+            level = Line([0, reach], [least] * 2, style(index)[0], f"{scope} target")
+            marks.append(replace(level, width=1, dashed=True))
+    return marks
 
 
 def _time(history: History) -> Axis:

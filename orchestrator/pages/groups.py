@@ -7,10 +7,9 @@ from pathlib import Path
 from typing import Any
 
 from fedorbit.errors import InputError
-from fedorbit.scenario.yaml_text import read_yaml_mapping
 
-from ..records.reader import read_summary, reading
-from .folder import as_given, read_rows
+from ..records.reader import read_scenario_keys, read_summary, reading
+from ..records.tables import read_sweep_results
 
 
 @dataclass
@@ -19,35 +18,34 @@ class Group:
     """Groups of one panel share their figures."""
     name: str
     folders: list[Path] = field(default_factory=list)
+    unfinished: int = 0
+    """Further cells of a sweep, which have no result."""
 
 
 def sweep_groups(folder: Path) -> tuple[list[Group], int]:
     """The last axis gives the curves, and the others the panels. Also counts unfinished cells."""
     groups: dict[tuple[str, ...], Group] = {}
-    unfinished = 0
     with reading(folder):
-        for row in read_rows(folder, "results"):
+        for row in read_sweep_results(folder):
+            axes = list(row)[: list(row).index("seed")]
+            labels = tuple(row[axis] for axis in axes)
+            *outer, name = [
+                f"{axis}={label}" if axis != axes[-1] or not label[:1].isalpha() else label
+                for axis, label in zip(axes, labels, strict=True)
+            ] or ["all"]
+            group = groups.setdefault(labels, Group(", ".join(outer), name))
             if row["status"] != "finished":
-                unfinished += 1
+                group.unfinished += 1
                 continue
             if read_summary(cell := folder / row["folder"])["model_hash"] != row["model_hash"]:
                 raise InputError(
                     f"{cell} has been extended since the sweep; run the sweep again, which leaves"
                     " it as it is and gives the cell a folder of its own"
                 )
-            axes = list(row)[: list(row).index("seed")]
-            labels = tuple(as_given(row[axis]) for axis in axes)
-            *outer, name = [
-                f"{as_given(axis)}={label}"
-                if axis != axes[-1] or not label[:1].isalpha()
-                else label
-                for axis, label in zip(axes, labels, strict=True)
-            ] or ["all"]
-            group = groups.setdefault(labels, Group(", ".join(outer), name))
             group.folders.append(cell)
-    if not groups:
+    if not (finished := [group for group in groups.values() if group.folders]):
         raise InputError(f"{folder} has no finished cell; run the sweep again first")
-    return list(groups.values()), unfinished
+    return finished, sum(group.unfinished for group in groups.values())
 
 
 def run_groups(folders: Sequence[Path]) -> list[Group]:
@@ -88,7 +86,7 @@ def run_groups(folders: Sequence[Path]) -> list[Group]:
 
 def _keys(folder: Path) -> dict[str, Any]:
     """The run's copies of its plug-ins and elements count by their content."""
-    keys = dict(_flattened(read_yaml_mapping(folder / "scenario.yaml")))
+    keys = dict(_flattened(read_scenario_keys(folder)))
     for key in ("strategy.name", "model.name", "data.name", "constellation.elements"):
         if (copy := folder / str(keys.get(key))).is_file():
             keys[key] = f"{copy.name} ({hashlib.sha256(copy.read_bytes()).hexdigest()[:6]})"

@@ -1,7 +1,7 @@
 """What happened in a run, in a bounded number of bins however long it is."""
 
 import math
-import re
+from collections import Counter, defaultdict
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -9,11 +9,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fedorbit.names import BACKHAUL, DOWNLINK, GROUND, LINKS, UPLINK, plane_of
+from fedorbit.names import DOWNLINK, GROUND, ONBOARD, UPLINK
 from fedorbit.scenario.schema import Scenario
 
+from ..records.schema import FaultRow, RoundRecord, TransferRow
+from ..records.staleness import client_indices, staleness_after
+from ..records.tables import RoundReader
+from ..records.totals import Totals, ground_bytes
 from .chart import HOUR_S
-from .folder import GrowingRounds, GrowingTable, Row, as_given
+from .rows import Rows
 
 FAILED = "failed"
 _MOST_BINS, _FEWEST_BINS, _MOST_CELLS = 400, 40, 4000
@@ -24,53 +28,70 @@ class Scoring:
     hours: float
     ground_mb: float
     """Uplink, downlink and backhaul until then."""
-    accuracy: dict[str, float]
+    accuracy: dict[str, float | None]
     personal: dict[str, float]
-    """By plane."""
+    """By client."""
 
 
 @dataclass(frozen=True)
-class Moment:
-    """The end of a bin, or of as much of it as is committed."""
+class Bin:
+    """Some rounds in a row, as far as they are committed."""
 
     hours: float
+    """At its end."""
     total_bytes: dict[str, int]
     worst_staleness: NDArray[np.int64]
+    """By row."""
     charge_percent: tuple[float, float] | None
     """The lowest of any satellite in the bin, and the fleet's mean at its end."""
 
 
 @dataclass
-class Spell:
+class FaultHistory:
+    """When one fault was in force on one target."""
+
     first_round: int
     last_round: int
+    start_s: float
+    end_s: float
     rounds: int = 1
+    in_force_s: float = 0.0
 
 
 class History:
-    def __init__(self, folder: Path, scenario: Scenario, rounds: int) -> None:
+    def __init__(
+        self, folder: Path, summary: dict[str, Any], scenario: Scenario, rounds: int
+    ) -> None:
         """`rounds` is how many the bins must cover."""
-        self.scenario = scenario
-        self.planes = len(scenario.constellation.plane_sizes)
-        bins = min(_MOST_BINS, max(_FEWEST_BINS, _MOST_CELLS // self.planes))
+        self.scenario, self.rows, self.clients = scenario, Rows(scenario), scenario.clients
+        self.client_noun = "orbit" if scenario.has_relays else "satellite"
+        self.pacing: str | None = summary.get("pacing", "rounds")
+        bins = min(_MOST_BINS, max(_FEWEST_BINS, _MOST_CELLS // len(self.rows.names)))
         self.bin_rounds = max(1, math.ceil(rounds / bins))
         self.span_h = max(rounds, 1) * scenario.round_s / HOUR_S
-        self.rounds_done = 0
-        self.total_bytes = dict.fromkeys(LINKS, 0)
+        self.resolution_h = self.span_h / bins
+        """Of transfers and faults, which have times of their own."""
+        self.totals = Totals()
         self.failed_transfers = 0
-        self.moments: dict[int, Moment] = {}
+        self.message_bytes: Counter[str] = Counter()
+        """By kind of message, without the hop on board."""
+        self.bins: dict[int, Bin] = {}
         self.scorings: dict[int, Scoring] = {}
         """The last in each bin."""
         self.transfers: dict[tuple[str, int, int], float] = {}
-        """Uplink, downlink or failed; plane; bin: the hour of the first."""
-        self.faulty: set[tuple[int, int]] = set()
-        """Plane and bin. The ground comes after the last plane."""
-        self.spells: dict[tuple[str, str, str, str], Spell] = {}
+        """Uplink, downlink or failed; row; step of `resolution_h`: the hour of the first."""
+        self.faulty_h: defaultdict[int, list[tuple[float, float]]] = defaultdict(list)
+        """By row."""
+        self.faults: dict[tuple[str, str, str, str], FaultHistory] = {}
         """By kind, target, origin and detail."""
-        self._trained_rounds = np.full(self.planes, -1)
-        self._lines = GrowingRounds(folder)
-        self._tables = {name: GrowingTable(folder, name) for name in ("transfers", "merges")}
-        self._tables |= {name: GrowingTable(folder, name, True) for name in ("faults", "power")}
+        self._client_of, self._staleness = client_indices(scenario), [0] * len(self.clients)
+        client_rows = [self.rows.of_node[client] for client in self.clients]
+        self._first_clients = np.unique(client_rows, return_index=True)[1]
+        self._reader = RoundReader(folder, summary, ("transfers", "merges", "faults", "power"))
+
+    @property
+    def rounds_done(self) -> int:
+        return self.totals.rounds_done
 
     @property
     def hours(self) -> float:
@@ -78,51 +99,59 @@ class History:
 
     @property
     def ground_mb(self) -> float:
-        return sum(self.total_bytes[link] for link in (UPLINK, DOWNLINK, BACKHAUL)) / 1e6
+        return ground_bytes(self.totals.link_bytes) / 1e6
+
+    def client_name(self, index: int) -> str:
+        return f"orbit {index}" if self.scenario.has_relays else self.clients[index]
 
     def advance(self, rounds_done: int) -> None:
-        for line in self._lines.lines_before(rounds_done):
-            self._add_round(line)
+        for record in self._reader.rounds(rounds_done):
+            self._add_round(record)
 
-    def _add_round(self, line: dict[str, Any]) -> None:
-        index, place = self.rounds_done, self.rounds_done // self.bin_rounds
-        self.rounds_done += 1
-        rows = {name: table.rows_before(self.rounds_done) for name, table in self._tables.items()}
-        for row in rows["transfers"]:
-            self._add_transfer(row, place)
-        for row in rows["merges"]:
-            if row["node"] == GROUND and row["outcome"] == "merged":
-                self._trained_rounds[plane_of(row["source"])] = int(row["trained_round"])
-        for row in rows["faults"]:
-            self._add_fault(row, index, place)
+    def _add_round(self, record: RoundRecord) -> None:
+        place, line = record.round // self.bin_rounds, record.line
+        self.totals = self.totals.after(record, self.scenario)
+        for transfer in record.transfers:
+            self._add_transfer(transfer)
+        for fault in sorted(record.faults, key=lambda row: row.start_s or 0):
+            self._add_fault(fault)
 
-        staleness = index - self._trained_rounds
-        charges = [100 * float(row["charge_ratio"]) for row in rows["power"]]
+        self._staleness = staleness_after(record, self._staleness, self._client_of)
+        staleness = np.maximum.reduceat(self._staleness, self._first_clients)
+        charges = [100 * row.charge_ratio for row in record.power]
         charge = (min(charges), sum(charges) / len(charges)) if charges else None
-        if earlier := self.moments.get(place):
+        if earlier := self.bins.get(place):
             staleness = np.maximum(staleness, earlier.worst_staleness)
             if charge and earlier.charge_percent:
                 charge = min(charge[0], earlier.charge_percent[0]), charge[1]
-        self.moments[place] = Moment(self.hours, dict(self.total_bytes), staleness, charge)
+        self.bins[place] = Bin(self.hours, self.totals.link_bytes, staleness, charge)
         if "accuracy" in line:
             personal = line["orbits"]["personal"]
             self.scorings[place] = Scoring(self.hours, self.ground_mb, line["accuracy"], personal)
 
-    def _add_transfer(self, row: Row, place: int) -> None:
-        kind = row["link"]
-        self.total_bytes[kind] += int(row["bytes"])
-        if row["outcome"] not in ("delivered", "partial"):
+    def _add_transfer(self, transfer: TransferRow) -> None:
+        kind = transfer.link
+        if kind != ONBOARD:
+            self.message_bytes[transfer.payload] += transfer.bytes
+        if transfer.outcome not in ("delivered", "partial"):
             kind = FAILED
             self.failed_transfers += 1
         if kind in (UPLINK, DOWNLINK, FAILED):
-            plane = plane_of(row["dst"] if row["src"] == GROUND else row["src"])
-            self.transfers.setdefault((kind, plane, place), float(row["start_s"]) / HOUR_S)
+            row = self.rows.of_node[transfer.dst if transfer.src == GROUND else transfer.src]
+            hour = transfer.start_s / HOUR_S
+            self.transfers.setdefault((kind, row, int(hour / self.resolution_h)), hour)
 
-    def _add_fault(self, row: Row, index: int, place: int) -> None:
-        target = row["target"]
-        in_orbit = not target.startswith("station:") and re.search(r"[a-z]-(\d+)", target)
-        self.faulty.add((int(in_orbit[1]) if in_orbit else self.planes, place))
-        key = row["kind"], as_given(target), row["origin"], row["detail"]
-        spell = self.spells.setdefault(key, Spell(index, index))
-        spell.rounds += index > spell.last_round
-        spell.last_round = index
+    def _add_fault(self, fault: FaultRow) -> None:
+        start_s, end_s = fault.span_s(self.scenario.round_s)
+        start_h, end_h = start_s / HOUR_S, end_s / HOUR_S
+        for row in self.rows.of_target(fault.target):
+            spans = self.faulty_h[row]
+            if spans and start_h <= spans[-1][1] + self.resolution_h:
+                spans[-1] = spans[-1][0], max(end_h, spans[-1][1])
+            else:
+                spans.append((start_h, end_h))
+        key = fault.kind, fault.target, fault.origin, fault.detail
+        own = self.faults.setdefault(key, FaultHistory(fault.round, fault.round, start_s, start_s))
+        own.rounds += fault.round > own.last_round
+        own.in_force_s += max(0, end_s - max(start_s, own.end_s))
+        own.last_round, own.end_s = fault.round, max(end_s, own.end_s)

@@ -6,10 +6,11 @@ from typing import Any
 
 import numpy as np
 
+from fedorbit.faults.targets import STATION
 from fedorbit.names import DOWNLINK, GROUND, ISL, UPLINK, relay_name
 from fedorbit.orbits.constellation import Floats
 
-from .folder import Row, as_given
+from ..records.schema import FaultRow, LinkRow
 from .world import World
 
 
@@ -23,30 +24,29 @@ class Replay:
         self._index |= {relay_name(plane): at for plane, at in firsts.items()}
         sizes = world.scenario.constellation.plane_sizes
         self._ahead = [firsts[c.plane] + (c.slot + 1) % sizes[c.plane] for c in world.fleet]
-        self._stations = {station.name: at for at, station in enumerate(world.stations)}
+        self._stations = {each.name: at for at, each in enumerate(world.stations, len(world.fleet))}
         self._hops = np.zeros((self._count, len(world.fleet)), np.uint8)
         self._links: list[set[tuple[int, int]]] = [set() for _ in range(self._count)]
         self._down: list[set[int]] = [set() for _ in range(self._count)]
 
-    def add_links(self, rows: Iterable[Row]) -> None:
+    def add_links(self, rows: Iterable[LinkRow]) -> None:
         for row in rows:
-            frames = self._frames(row, float(row["start_s"]), float(row["end_s"]))
-            if not frames:
-                continue
-            if row["link"] == ISL:
-                one, other = self._index[row["src"]], self._index[row["dst"]]
+            frames = self._frames(row.round, row.start_s, row.end_s)
+            if frames and row.link == ISL:
+                one, other = self._index[row.src], self._index[row.dst]
+                # Formats 1 and 2 called the hop on board an ISL.
                 if one != other:
                     behind = one if self._ahead[one] == other else other
                     self._hops[frames.start : frames.stop, behind] = 1
-            elif row["link"] in (UPLINK, DOWNLINK):
-                satellite = self._index[row["dst"] if row["src"] == GROUND else row["src"]]
+            elif frames and row.link in (UPLINK, DOWNLINK):
+                satellite = self._index[row.dst if row.src == GROUND else row.src]
                 for frame in frames:
-                    self._links[frame].add((satellite, self._station(row["station"])))
+                    self._links[frame].add((satellite, self._stations[row.station]))
 
-    def add_faults(self, rows: Iterable[Row]) -> None:
+    def add_faults(self, rows: Iterable[FaultRow]) -> None:
         for row in rows:
-            places = self._places(row["target"]) if row["kind"] in ("crash", "hang") else ()
-            for frame in self._frames(row, 0, math.inf):
+            places = self._places(row.target) if row.kind in ("crash", "hang") else ()
+            for frame in self._frames(row.round, *row.span_s(self._world.scenario.round_s)):
                 self._down[frame].update(places)
 
     def as_json(self) -> dict[str, Any]:
@@ -76,17 +76,14 @@ class Replay:
 
     def _places(self, target: str) -> list[int]:
         if target == GROUND:
-            return [self._station(name) for name in self._stations]
-        if target.startswith("station:"):
-            return [self._station(target.removeprefix("station:"))]
+            return list(self._stations.values())
+        if target.startswith(STATION):
+            return [self._stations[target.removeprefix(STATION)]]
         return [self._index[target]]
 
-    def _station(self, cell: str) -> int:
-        return len(self._ahead) + self._stations[cell if cell in self._stations else as_given(cell)]
-
-    def _frames(self, row: Row, start_s: float, end_s: float) -> range:
-        """A row speaks for its own round only, though a ring's window reaches beyond it."""
-        opens_s, closes_s = self._world.scenario.round_span_s(int(row["round"]))
+    def _frames(self, round_index: int, start_s: float, end_s: float) -> range:
+        """A row speaks for its own round only, though in formats 1 and 2 it reaches beyond it."""
+        opens_s, closes_s = self._world.scenario.round_span_s(round_index)
         first = math.ceil((max(start_s, opens_s) - self._start_s) / self.step_s - 1e-9)
         stop = math.ceil((min(end_s, closes_s) - self._start_s) / self.step_s - 1e-9)
         return range(max(first, 0), min(stop, self._count))

@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from ..records.files import replace_file
-from ..records.reader import reading
-from . import figures
+from ..records.reader import read_scenario_text, reading
+from . import facts, figures
 from .chart import Chart
 from .rendering import render_page
 from .run_view import RunView
@@ -37,15 +37,17 @@ def run_report(folder: Path) -> Report:
         charts = [view.timeline()]
         if history.scorings:
             charts += [figures.accuracy_by_time(history), figures.accuracy_by_bytes(history)]
-            charts.append(figures.accuracy_by_orbit(history))
+            charts.append(figures.accuracy_by_client(history))
         if history.rounds_done:
             charts += [figures.traffic(history), figures.staleness(history)]
             charts += filter(None, [figures.batteries(history)])
-        charts += reversed(figures.class_figures(folder, view.summary))
+        charts += reversed(figures.class_figures(folder, view.summary, history))
         replay = view.replay(0, _frame_count(view))
         context: dict[str, Any] = view.facts() | {
             "frame_step_s": replay.step_s,
-            "scenario_text": (folder / "scenario.yaml").read_text(encoding="utf-8-sig"),
+            "scenario_text": read_scenario_text(folder),
+            "messages": facts.listed(history.message_bytes, facts.size),
+            "untested": [*map(history.client_name, view.summary["orbits_without_test_data"])],
         }
         data = {"replay": replay.as_json()}
         html = render_page("report.html", [view.world.chart(), *charts], data, **context)

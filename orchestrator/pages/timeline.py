@@ -1,4 +1,4 @@
-"""The contact timeline: when each orbit sees a station, what it sent, and what went wrong."""
+"""The contact timeline: when each client sees a station, what it sent, and what went wrong."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
@@ -38,21 +38,20 @@ _TRANSFERS = {
 }
 
 
-def contact_chart(passes: Iterable[Span], planes: int, span_s: float) -> Chart:
-    """`passes` give a plane and two times in seconds."""
+def contact_chart(passes: Iterable[Span], noun: str, names: Sequence[str], span_s: float) -> Chart:
+    """`passes` give a row and two times in seconds. `noun` says what the rows are."""
     span_h = span_s / HOUR_S
-    in_hours = ((plane, rise / HOUR_S, fall / HOUR_S) for plane, rise, fall in passes)
-    spans = _joined(
-        (plane, rise, min(fall, span_h)) for plane, rise, fall in in_hours if rise < span_h
-    )
+    in_hours = ((row, rise / HOUR_S, fall / HOUR_S) for row, rise, fall in passes)
+    spans = _joined((row, rise, min(fall, span_h)) for row, rise, fall in in_hours if rise < span_h)
+    seen = "some satellite of the orbit" if noun == "orbit" else "the satellite"
     chart = Chart(
         "contacts",
         "Contacts",
-        "A bar shows that some satellite of the orbit is in view of a station.",
+        f"A bar shows that {seen} is in view of a station.",
         Axis(HOURS, (0, span_h)),
-        rows_axis("Orbit", [str(plane) for plane in range(planes)]),
+        rows_axis(noun.capitalize(), names),
         is_wide=True,
-        height_px=rows_height_px(planes + 1),
+        height_px=rows_height_px(len(names) + 1),
     )
     if len(spans) <= _MOST_BARS:
         return replace(chart, marks=[_bars(spans, 0.36, _IN_VIEW, "in view", 1)])
@@ -60,35 +59,28 @@ def contact_chart(passes: Iterable[Span], planes: int, span_s: float) -> Chart:
         f"{len(spans):,} contacts are too many to draw, so shades give the time in view within"
         f" each {span_h / _SHARE_BINS:.3g} h."
     )
-    return replace(chart, note=note, heat=_shares(spans, planes, span_h))
+    return replace(chart, note=note, heat=_shares(spans, len(names), span_h))
 
 
 def with_events(chart: Chart, history: History, is_live: bool) -> Chart:
-    bin_h = history.bin_rounds * history.scenario.round_s / HOUR_S
     marks: list[Mark] = list(chart.marks)
-    if history.faulty:
-        cells = ((row, at * bin_h, (at + 1) * bin_h) for row, at in history.faulty)
-        spans = _joined((row, start, min(end, history.hours)) for row, start, end in cells)
+    names = list(history.rows.names)
+    if spans := [(row, *span) for row, own in sorted(history.faulty_h.items()) for span in own]:
         marks.append(_bars(spans, 0.48, ORANGE, "fault in force", 0.35))
-    is_crowded = history.planes > 16 or len(history.transfers) > 150 * history.planes
+    is_crowded = len(names) > 16 or len(history.transfers) > 150 * len(names)
     for kind, (name, colour, symbol, shift) in _TRANSFERS.items():
         found = [(h, row + shift) for (k, row, _), h in history.transfers.items() if k == kind]
         if found:
             hours, rows = zip(*found, strict=True)
             marks.append(Points(hours, rows, colour, name, symbol=symbol, size=8 - 4 * is_crowded))
-    names = list(chart.y.names)
-    if any(row == history.planes for row, _ in history.faulty):
+    if history.rows.ground in history.faulty_h:
         names.append("ground")
     if is_live:
         now = [history.hours] * 2
         marks.append(Line(now, [-0.5, len(names) - 0.5], BLACK, "now", width=1.2, dashed=True))
-    note = chart.note
-    if history.bin_rounds > 1:
-        note += (
-            f" In each {history.bin_rounds} rounds, an orbit's first transfer of each kind is"
-            " marked, and a fault shades them all."
-        )
-    return replace(chart, marks=marks, note=note, y=rows_axis("Orbit", names))
+    resolution_s = history.resolution_h * HOUR_S
+    note = f"{chart.note} Transfers or faults within {resolution_s:,.0f} s may be drawn as one."
+    return replace(chart, marks=marks, note=note, y=rows_axis(chart.y.title, names))
 
 
 def _joined(spans: Iterable[Span]) -> list[Span]:
@@ -109,10 +101,10 @@ def _bars(spans: Sequence[Span], reach: float, colour: str, name: str, opacity: 
     return Area(x.ravel(), y.ravel(), colour, name, opacity=opacity, outline=colour)
 
 
-def _shares(spans: Sequence[Span], planes: int, span_h: float) -> Heat:
+def _shares(spans: Sequence[Span], rows: int, span_h: float) -> Heat:
     edges_h = np.linspace(0, span_h, _SHARE_BINS + 1)
     table = np.array(spans)
-    shares = np.zeros((planes, _SHARE_BINS))
+    shares = np.zeros((rows, _SHARE_BINS))
     for own in np.split(table, np.flatnonzero(np.diff(table[:, 0])) + 1):
         # Hours in view so far, at each start and end.
         lengths_h = own[:, 2] - own[:, 1]

@@ -47,6 +47,7 @@ class World:
         self.station_lon_deg = [_wrapped(station.lon_deg) for station in self.stations]
         self.station_lat_deg = [station.lat_deg for station in self.stations]
         self._planes = len(scenario.constellation.plane_sizes)
+        self._has_rings = scenario.links.isl.topology == "ring"
         self.groups = [
             [at for at, craft in enumerate(self.fleet) if craft.plane % len(COLOURS) == group]
             for group in range(min(self._planes, len(COLOURS)))
@@ -91,9 +92,10 @@ class World:
         stations = Points(self.station_lon_deg, self.station_lat_deg, BLACK, "station", "stations")
         marks.append(replace(stations, symbol="hexagram", size=10, hints=names))
         marks.append(Points([], [], BLACK, key="down", symbol="crossed", size=17))
-        note = (
-            "Coloured lines: inter-satellite links. Black lines: ground links. ⊗: down. Footprints"
-            f" are for {radius_km - MEAN_EARTH_RADIUS_KM:,.0f} km of altitude."
+        note = "Coloured lines: inter-satellite links. " if self._has_rings else ""
+        note += (
+            "Black lines: ground links. ⊗: down. Footprints are for"
+            f" {radius_km - MEAN_EARTH_RADIUS_KM:,.0f} km of altitude."
         )
         if not has_legend:
             note += f" Colours repeat every {len(COLOURS)} orbits."
@@ -105,7 +107,7 @@ class World:
     def still_chart(self) -> Chart:
         """For print, where no script draws the links: each plane's circle stands in for them."""
         chart, circles = self.chart(), {}
-        for group, members in enumerate(self.groups):
+        for group, members in enumerate(self.groups if self._has_rings else ()):
             leaders = [self.fleet[at] for at in members if self.fleet[at].slot == 0]
             times_s = np.linspace(0, 60 * math.tau / leaders[0].elements.no_kozai, 181)
             lon_deg, lat_deg = _as_degrees(positions_km(leaders, self.scenario.start, times_s))

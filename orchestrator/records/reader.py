@@ -7,11 +7,17 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from fedorbit.errors import InputError
+from fedorbit.scenario.yaml_text import read_yaml_mapping
 
 from .schema import FORMAT_VERSION
+
+if TYPE_CHECKING:
+    from fedorbit.scenario.schema import Scenario
+
+SCENARIO_FILE = "scenario.yaml"
 
 
 @dataclass(frozen=True)
@@ -42,6 +48,23 @@ def read_summary(folder: Path) -> dict[str, Any]:
         if summary["format_version"] > FORMAT_VERSION:
             raise InputError(f"{folder} was written by a newer fedorbit; upgrade to open it")
     return summary
+
+
+def read_scenario(folder: Path) -> "Scenario":
+    """Imports none of the run's plug-ins: the folder may be someone else's."""
+    # Here, since it takes longer to import than a summary takes to read.
+    from fedorbit.scenario.loading import load_without_plugins
+
+    return load_without_plugins(folder / SCENARIO_FILE)
+
+
+def read_scenario_keys(folder: Path) -> dict[str, Any]:
+    """As they were written, with no defaults filled in and no other file read."""
+    return read_yaml_mapping(folder / SCENARIO_FILE)
+
+
+def read_scenario_text(folder: Path) -> str:
+    return (folder / SCENARIO_FILE).read_text(encoding="utf-8-sig")
 
 
 @contextmanager

@@ -7,6 +7,7 @@ import csv
 import io
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from datetime import datetime
 from typing import Annotated, Any, Literal, NamedTuple, TextIO
 
 from pydantic import AwareDatetime, Field, FiniteFloat, NonNegativeInt, PositiveFloat
@@ -88,6 +89,12 @@ class FaultRow(NamedTuple):
     start_s: Seconds | None = None
     end_s: Seconds | None = None
 
+    def span_s(self, round_s: float) -> tuple[float, float]:
+        """In format 2, whose rows have no times, a fault took whole rounds."""
+        if self.start_s is None or self.end_s is None:
+            return self.round * round_s, (self.round + 1) * round_s
+        return self.start_s, self.end_s
+
 
 class PowerRow(NamedTuple):
     round: NonNegativeInt
@@ -116,6 +123,9 @@ class PassRow(NamedTuple):
     end: AwareDatetime
     max_elevation_deg: FiniteFloat
     name: str = ""
+
+    def span_s(self, start: datetime) -> tuple[float, float]:
+        return (self.start - start).total_seconds(), (self.end - start).total_seconds()
 
 
 class ShardRow(NamedTuple):

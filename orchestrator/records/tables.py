@@ -2,7 +2,7 @@
 
 import csv
 import json
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any, BinaryIO, Generic, TypeVar, get_args
 
@@ -92,30 +92,38 @@ class Table(Generic[Row]):
             ) from None
 
 
-class RoundLines:
-    """`rounds.jsonl`."""
+class RoundReader:
+    """Rounds as the run wrote them, with the rows of the chosen tables."""
 
-    def __init__(self, folder: Path) -> None:
+    def __init__(
+        self, folder: Path, summary: dict[str, Any], tables: Iterable[str] = GROWING_TABLES
+    ) -> None:
         self._path = folder / ROUNDS_FILE
+        self._tables = {name: Table(folder, TABLES[name], summary) for name in tables}
         self._read_bytes = self._count = 0
 
-    def lines(self, before_round: int) -> Iterator[dict[str, Any]]:
+    def rounds(self, before_round: int) -> Iterator[RoundRecord]:
+        """Those that no earlier call gave."""
         with self._path.open("rb") as file:
             file.seek(self._read_bytes)
-            while self._count < before_round:
+            for index in range(self._count, before_round):
                 if not (line := file.readline()):
-                    raise ValueError(f"{ROUNDS_FILE} ends before round {self._count}")
-                self._read_bytes += len(line)
-                self._count += 1
-                yield json.loads(line)
+                    raise ValueError(f"{ROUNDS_FILE} ends before round {index}")
+                rows = {name: list(table.rows(index + 1)) for name, table in self._tables.items()}
+                self._read_bytes, self._count = self._read_bytes + len(line), index + 1
+                yield RoundRecord(index, json.loads(line), **rows)
 
 
 def read_rounds(folder: Path, summary: dict[str, Any]) -> Iterator[RoundRecord]:
-    """Each committed round, as the run wrote it."""
-    tables = {name: Table(folder, TABLES[name], summary) for name in GROWING_TABLES}
-    for index, line in enumerate(RoundLines(folder).lines(summary["rounds_done"])):
-        rows = {name: list(table.rows(index + 1)) for name, table in tables.items()}
-        yield RoundRecord(index, line, **rows)
+    """Each committed round."""
+    return RoundReader(folder, summary).rounds(summary["rounds_done"])
+
+
+def read_sweep_results(folder: Path) -> Iterator[dict[str, str]]:
+    """`results.csv`, whose first columns are the sweep's own axes."""
+    with (folder / "results.csv").open(encoding="utf-8-sig", newline="") as file:
+        for row in csv.DictReader(file, restkey="", restval=""):
+            yield {as_given(column): as_given(cell) for column, cell in row.items() if column}
 
 
 def as_given(cell: str) -> str:

@@ -1,16 +1,22 @@
 """What the summary adds up from round to round."""
 
 from collections import Counter
+from collections.abc import Mapping
 from typing import Any
 
 from pydantic import BaseModel
 
-from fedorbit.names import LINKS, ONBOARD
+from fedorbit.names import BACKHAUL, DOWNLINK, LINKS, ONBOARD, UPLINK
 from fedorbit.scenario.schema import Scenario
 
 from .schema import RoundRecord
 
 Accuracy = dict[str, float | None]
+
+
+def ground_bytes(link_bytes: Mapping[str, int]) -> int:
+    """To and from the ground."""
+    return sum(link_bytes[link] for link in (UPLINK, DOWNLINK, BACKHAUL))
 
 
 class Accident(BaseModel):

@@ -6,9 +6,9 @@ from pathlib import Path
 
 from fedorbit.errors import InputError
 from fedorbit.scenario.schema import Scenario
-from fedorbit.scenario.yaml_text import read_yaml_mapping
 
 from ..records.ownership import is_run
+from ..records.reader import read_scenario_keys
 
 
 def runs_of_cell(first: Path, scenario: Scenario) -> list[Path]:
@@ -29,7 +29,7 @@ def _folders(first: Path) -> Iterator[Path]:
 def _is_unaltered(folder: Path, scenario: Scenario) -> bool:
     """`resume` can change the rounds, and `fault` can add a fault; nothing else can change."""
     try:
-        keys = read_yaml_mapping(folder / "scenario.yaml")
+        keys = read_scenario_keys(folder)
     except InputError:
         return False
     faults = keys.get("faults") or ()

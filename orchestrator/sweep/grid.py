@@ -22,7 +22,9 @@ SCOPES = ("personal", "redrawn", "spread", "general", "ground")
 MAX_CELLS = 10_000
 SEED = "seed"
 MEASURES = ("samples_trained", *(f"{link}_bytes" for link in LINKS), "wall_s", "model_hash")
-RESULT_COLUMNS = (SEED, "status", *SCOPES, *MEASURES, "folder", "error")
+UPDATES = ("merged_updates", "dropped_updates")
+TO_TARGET = ("to_target_time_s", "to_target_bytes", "to_target_samples_trained")
+RESULT_COLUMNS = (SEED, "status", *SCOPES, *MEASURES, "folder", "error", *UPDATES, *TO_TARGET)
 
 Labels = dict[str, str]
 """A place in the grid: for each axis, the text that tables show."""

@@ -16,7 +16,15 @@ from ..records.files import replace_file
 from ..records.ownership import LOCK_FILE, is_sweep, mark_as_sweep, refuse_taken
 from .cells import Cell, Job, identify
 from .grid import Grid, load_grid
-from .tables import DIFFERENCES_NOTE, as_latex, as_markdown, differences, means, tidy_csv
+from .tables import (
+    DIFFERENCES_NOTE,
+    as_latex,
+    as_markdown,
+    differences,
+    means,
+    target_notes,
+    tidy_csv,
+)
 from .workers import run_cells
 
 Runner = Callable[[Mapping[Path, Job]], Generator[tuple[Path, str], None, None]]
@@ -119,6 +127,8 @@ def _claimed(out: Path) -> Iterator[None]:
 def _write_tables(out: Path, grid: Grid, cells: Sequence[Cell]) -> str:
     lines = means(grid, cells)
     markdown, latex = as_markdown(lines), as_latex(lines, len(grid.axes))
+    for note in target_notes(cells):
+        markdown, latex = f"{markdown}\n{note}\n", f"{latex}% {note}\n"
     if len(lines := differences(grid, cells)) > 1:
         markdown += f"\n{DIFFERENCES_NOTE}\n\n{as_markdown(lines)}"
         latex += f"\n% {DIFFERENCES_NOTE}\n{as_latex(lines, len(grid.axes))}"

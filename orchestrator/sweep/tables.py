@@ -4,6 +4,7 @@ import io
 import math
 import re
 import statistics
+from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
@@ -13,6 +14,15 @@ from scipy.special import stdtrit
 from fedorbit.names import BACKHAUL, DOWNLINK, ISL, UPLINK
 
 from ..records.schema import write_rows
+from ..records.seeds import (
+    TARGET_COLUMNS,
+    TARGET_NOTE,
+    accuracy_over_seeds,
+    amount,
+    pace_note,
+    spread,
+    target_over_seeds,
+)
 from .cells import Cell
 from .grid import MEASURES, RESULT_COLUMNS, SCOPES, Grid
 
@@ -51,6 +61,9 @@ def tidy_csv(grid: Grid, cells: Sequence[Cell]) -> str:
         if cell.folder and (summary := cell.summary):
             row |= summary["accuracy"] | {f"{k}_bytes": n for k, n in summary["bytes"].items()}
             row |= {key: summary[key] for key in MEASURES if key in summary}
+            row["merged_updates"] = summary["merged_updates"]
+            row["dropped_updates"] = _dropped(summary)
+            row |= {f"to_target_{key}": n for key, n in (summary["to_target"] or {}).items()}
             row["folder"] = cell.folder.as_posix()
         rows.append(row | cell.point.labels)
     text = io.StringIO()
@@ -64,15 +77,31 @@ def means(grid: Grid, cells: Sequence[Cell]) -> Lines:
     referred = [s for s in SCOPES if any(s in figures for _, figures in grid.reference)]
     theirs = [f"{grid.reference_name}: {scope}" for scope in referred]
     # A reference's `personal` can be read as either of our first two, so it follows them.
-    lines = [[*grid.axes, "seeds", *SCOPES[:2], *theirs, *SCOPES[2:], *_COSTS]]
-    for labels, runs in _groups(cells).items():
-        ours = [_spread([run["accuracy"][scope] for run in runs.values()]) for scope in SCOPES]
+    costs = dict(_COSTS)
+    if any(cell.summary and _dropped(cell.summary) for cell in cells):
+        costs["updates dropped, %"] = _dropped_percent
+    seeking = Counter(_labels(cell) for cell in cells if cell.point.scenario.evaluation.target)
+    lines = [[*grid.axes, "seeds", *SCOPES[:2], *theirs, *SCOPES[2:], *costs]]
+    lines[0] += TARGET_COLUMNS if seeking else ()
+    for labels, by_seed in _groups(cells).items():
+        runs = list(by_seed.values())
+        ours = [accuracy_over_seeds(runs, scope) for scope in SCOPES]
         place = dict(zip(grid.axes, labels, strict=True)).items()
         known = next((figures for at, figures in grid.reference if at.items() <= place), {})
         given = [f"{known[scope]:.1f}" if scope in known else "" for scope in referred]
-        costs = [_amount(list(map(cost, runs.values()))) for cost in _COSTS.values()]
-        lines.append([*labels, str(len(runs)), *ours[:2], *given, *ours[2:], *costs])
+        spent = [
+            amount(statistics.fmean(map(cost, runs))) if runs else "" for cost in costs.values()
+        ]
+        spent += target_over_seeds(runs, seeking[labels]) if seeking else ()
+        lines.append([*labels, str(len(runs)), *ours[:2], *given, *ours[2:], *spent])
     return lines
+
+
+def target_notes(cells: Sequence[Cell]) -> list[str]:
+    """What stands under the means, if they have times to a target."""
+    seeking = [cell for cell in cells if cell.point.scenario.evaluation.target]
+    pace = pace_note([cell.summary for cell in seeking if cell.summary])
+    return [note for note in (TARGET_NOTE, pace) if note and seeking]
 
 
 def differences(grid: Grid, cells: Sequence[Cell]) -> Lines:
@@ -86,8 +115,8 @@ def differences(grid: Grid, cells: Sequence[Cell]) -> Lines:
         if base == labels or base not in groups:
             continue
         pairs = [(run, groups[base][seed]) for seed, run in runs.items() if seed in groups[base]]
-        changes = [[a["accuracy"][s] - b["accuracy"][s] for a, b in pairs] for s in SCOPES]
-        marked = [_spread(each, "+") + (" †" if _exceeds_noise(each) else "") for each in changes]
+        changes = [_changes(pairs, scope) for scope in SCOPES]
+        marked = [spread(each, "+") + (" †" if _exceeds_noise(each) else "") for each in changes]
         lines.append([*labels, str(len(pairs)), *marked])
     return lines
 
@@ -95,24 +124,28 @@ def differences(grid: Grid, cells: Sequence[Cell]) -> Lines:
 def _groups(cells: Sequence[Cell]) -> dict[tuple[str, ...], _BySeed]:
     groups: dict[tuple[str, ...], _BySeed] = {}
     for cell in cells:
-        runs = groups.setdefault(tuple(cell.point.labels.values()), {})
+        runs = groups.setdefault(_labels(cell), {})
         if cell.summary:
             runs[cell.point.scenario.seed] = cell.summary
     return groups
 
 
-def _spread(values: Sequence[float], sign: str = "") -> str:
-    if not values:
-        return ""
-    mean = f"{statistics.fmean(values):{sign}z.1f}"
-    return f"{mean} ± {statistics.stdev(values):.1f}" if len(values) > 1 else mean
+def _labels(cell: Cell) -> tuple[str, ...]:
+    return tuple(cell.point.labels.values())
 
 
-def _amount(values: Sequence[float]) -> str:
-    if not values:
-        return ""
-    mean = statistics.fmean(values)
-    return f"{mean:,.0f}" if mean >= 100 else f"{mean:.3g}"
+def _changes(pairs: Sequence[tuple[dict[str, Any], dict[str, Any]]], scope: str) -> list[float]:
+    """None at all, if any of the models is untrained."""
+    percents = [(ours["accuracy"][scope], base["accuracy"][scope]) for ours, base in pairs]
+    return [] if any(None in pair for pair in percents) else [a - b for a, b in percents]
+
+
+def _dropped(summary: Mapping[str, Any]) -> int:
+    return sum(summary["dropped_updates"].values())
+
+
+def _dropped_percent(summary: Mapping[str, Any]) -> float:
+    return 100 * _dropped(summary) / max(1, _dropped(summary) + int(summary["merged_updates"]))
 
 
 def _exceeds_noise(changes: Sequence[float]) -> bool:

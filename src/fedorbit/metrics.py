@@ -38,7 +38,7 @@ FAMILIES = {
     "sim_time_seconds": Family("gauge", (), "Simulated time at the end of that round."),
     "accuracy_ratio": Family("gauge", ("orbit", "scope"), "Accuracy at the last scoring."),
     "faults_total": Family("counter", ("kind",), "Rounds of a fault in force on one target."),
-    "node_up": Family("gauge", ("target",), "0 while a fault has crashed or hung the node."),
+    "node_up": Family("gauge", ("target",), "0 if a fault had the node down in that round."),
     "restarts_total": Family("counter", (), "Nodes restarted after an accident."),
     "compute_seconds_total": Family("counter", ("orbit",), "Simulated seconds of training."),
     "battery_ratio": Family("gauge", ("satellite",), "Charge after the last committed round."),
@@ -51,6 +51,9 @@ class Tally:
 
     def __init__(self, values: Mapping[str, float] | None = None) -> None:
         self.values = dict(values or {})
+
+    def get(self, name: str, *labels: object) -> float:
+        return self.values.get(_key(name, *labels), 0)
 
     def set(self, name: str, *labels: object, to: float) -> None:
         self.values[_key(name, *labels)] = to

@@ -42,8 +42,8 @@ def charts(html):
 
 def ground_mb(folder, last_round):
     rows = read_table(folder, "transfers")
-    own = (row for row in rows if row["link"] != "isl" and int(row["round"]) <= last_round)
-    return sum(int(row["bytes"]) for row in own) / 1e6
+    own = (row for row in rows if "ground" in (row["src"], row["dst"]))
+    return sum(int(row["bytes"]) for row in own if int(row["round"]) <= last_round) / 1e6
 
 
 def staleness_of(folder, plane, round_index):
@@ -70,7 +70,8 @@ def test_accuracy_stands_against_hours_and_bytes(eventful, charts):
 
 def test_traffic_staleness_and_classes_agree_with_the_tables(eventful, charts):
     summary = read_summary(eventful)
-    totals = {name.lower(): line["y"][-1] for name, line in traces_of(charts["traffic"]).items()}
+    lines = traces_of(charts["traffic"]).items()
+    totals = {name.lower().replace(" ", ""): line["y"][-1] for name, line in lines}
     sent = {link: size / 1e6 for link, size in summary["bytes"].items() if size}
     assert totals == pytest.approx(sent, abs=1e-4)
     stale = [[staleness_of(eventful, plane, index) for index in range(8)] for plane in range(2)]
@@ -102,7 +103,7 @@ def test_the_timeline_shows_passes_transfers_and_faults(eventful, charts, html):
     starts_h = {round(float(row["start_s"]) / 3600, 4) for row in rows if row["link"] == "uplink"}
     assert set() < set(marks["uplink"]["x"]) <= starts_h
     assert marks["failed transfer"]["x"]
-    assert "<td>crash</td><td>sat-1-1</td><td>2–4</td>" in html
+    assert "<td>crash</td><td>sat-1-1</td><td>2–4</td><td>0:10:00–0:25:00</td>" in html
 
 
 def hours(instant):
@@ -184,13 +185,14 @@ def test_a_long_run_is_thinned_and_says_so(eventful, monkeypatch):
     bins = [range(3), range(3, 6), range(6, 8)]
     worst = [[max(staleness_of(eventful, p, r) for r in own) for own in bins] for p in range(2)]
     assert charts["staleness"]["data"][0]["z"] == worst
-    assert all("each 3 rounds" in charts[key]["note"] for key in ("accuracy", "contacts"))
+    assert "each 3 rounds" in charts["accuracy"]["note"]
+    assert "within 800 s may be drawn as one" in charts["contacts"]["note"]
 
 
 def test_too_many_contacts_become_shares_of_time():
     passes = [(1, 100.0 * turn, 100.0 * turn + 25) for turn in range(3000)]
     # A second satellite that is in view at the same time adds nothing.
-    chart = timeline.contact_chart(passes * 2, 2, 600_000)
+    chart = timeline.contact_chart(passes * 2, "orbit", "01", 600_000)
     assert not chart.marks
     assert Counter(chart.heat.values[1].round(6)) == {25: 100, 0: 100}
     assert not chart.heat.values[0].any()
@@ -214,7 +216,7 @@ def test_a_folders_plug_ins_are_not_run(eventful, tmp_path):
 def test_a_damaged_folder_is_named(eventful, tmp_path, name):
     folder = copy_of(eventful, tmp_path)
     (folder / name).write_text("round\n0\n")
-    with pytest.raises(InputError, match="is not a whole run folder"):
+    with pytest.raises(InputError, match=f"is not a whole run folder|{name}: its first line"):
         run_report(folder)
     (folder / name).unlink()
     with pytest.raises(InputError, match=name):

@@ -1,7 +1,9 @@
 # Every strategy on real contacts, then some with FedContact's settings, a backhaul or
-# augmentation, and last FedContact with one part off at a time.
+# augmentation, and last FedContact with one part off at a time. Each is scored on the models that
+# are on board. The asynchronous three and fedavg-sync are paced by arrivals, the rest by rounds.
 scenario: eurosat
-set: {evaluation.every: 5}
+set:
+  evaluation: {every: 5, convention: on_board, target: {general: 70}}
 grid:
   method:
     fedcontact: {strategy.name: fedcontact}
@@ -10,6 +12,7 @@ grid:
     ditto: {strategy.name: ditto}
     isolated: {strategy.name: isolated}
     fedavg: {strategy.name: fedavg}
+    fedavg-sync: {strategy.name: fedavg-sync}
     fedprox: {strategy.name: fedprox}
     fedasync: {strategy.name: fedasync}
     fedbuff: {strategy.name: fedbuff}
