@@ -73,7 +73,7 @@ class Scenario(Settings):
     """The first instant, in ISO 8601; UTC unless offset. With `elements`: their newest epoch."""
     rounds: int = Field(200, ge=1, le=1_000_000)
     """Rounds to run."""
-    round_s: float = Field(300, ge=1)
+    round_s: float = Field(300.0, ge=1)
     """Simulated length of a round."""
     constellation: ConstellationSettings = ConstellationSettings()
     ground: GroundSettings = GroundSettings()
