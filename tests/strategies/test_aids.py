@@ -5,7 +5,7 @@ import pytest
 import torch
 from safetensors.torch import load_file
 
-from fedorbit.agents.registry import BUILT_IN, build_strategy, strategy_settings
+from fedorbit.agents.registry import BUILT_IN, build_method, method_settings
 from fedorbit.data.samples import Samples
 from fedorbit.errors import RunError
 from fedorbit.mission import Mission
@@ -25,7 +25,7 @@ PLUG_IN = str(REPOSITORY / "examples/fedavgm.py")
 
 def strategy(name, **keys):
     mission = Mission(np.array([[10], [30]]), frozenset(), frozenset())
-    return build_strategy(StrategyChoice(name=name, **keys), mission)
+    return build_method(StrategyChoice(name=name, **keys), mission)
 
 
 def model(w):
@@ -34,7 +34,7 @@ def model(w):
 
 def test_they_are_off_in_all_but_fedcontact():
     for name in BUILT_IN.keys() - {"fedcontact"}:
-        settings = strategy_settings(StrategyChoice(name=name))
+        settings = method_settings(StrategyChoice(name=name))
         assert settings.model_dump(include=set(Aids.model_fields)) == Aids().model_dump()
 
 

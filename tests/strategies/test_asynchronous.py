@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from fedorbit.agents.registry import BUILT_IN, build_strategy
+from fedorbit.agents.registry import BUILT_IN, build_method
 from fedorbit.mission import Mission
 from fedorbit.scenario.schema import StrategyChoice
 from fedorbit.state import State
@@ -17,7 +17,7 @@ def strategy(name, **keys):
     """Three orbits, with 10, 30 and 60 samples."""
     roles = frozenset("w"), frozenset(), frozenset({"variance"})
     mission = Mission(np.array([[10], [30], [60]]), *roles)
-    return build_strategy(StrategyChoice(name=name, **keys), mission)
+    return build_method(StrategyChoice(name=name, **keys), mission)
 
 
 def model(w, variance=1):

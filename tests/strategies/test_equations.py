@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy.spatial.distance import jensenshannon
 
-from fedorbit.agents.registry import build_strategy
+from fedorbit.agents.registry import build_method
 from fedorbit.mission import Mission
 from fedorbit.scenario.schema import StrategyChoice
 from fedorbit.state import State
@@ -20,7 +20,7 @@ def strategy(name="fedorbit", counts=COUNTS, buffers=(), **keys):
     if name == "fedorbit":
         keys.setdefault("tau_max", 191)
     roles = frozenset({"features"}), frozenset({"rows"}), frozenset(buffers)
-    return build_strategy(StrategyChoice(name=name, **keys), Mission(np.array(counts), *roles))
+    return build_method(StrategyChoice(name=name, **keys), Mission(np.array(counts), *roles))
 
 
 def model(features, hidden=0, rows=(0, 0, 0)):

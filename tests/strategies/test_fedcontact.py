@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from safetensors.numpy import load_file
 
-from fedorbit.agents.registry import build_strategy
+from fedorbit.agents.registry import build_method
 from fedorbit.mission import Mission
 from fedorbit.scenario.schema import StrategyChoice
 from fedorbit.state import State
@@ -16,7 +16,7 @@ def fedcontact(maps=None, **keys):
     """Two orbits, with 10 and 30 samples."""
     roles = frozenset({"features", "variance"}), frozenset(), frozenset({"variance"})
     mission = Mission(np.array([[10], [30]]), *roles, flattened_maps=maps or {})
-    return build_strategy(StrategyChoice(name="fedcontact", running_mean=0, **keys), mission)
+    return build_method(StrategyChoice(name="fedcontact", running_mean=0, **keys), mission)
 
 
 def model(**values):

@@ -44,7 +44,9 @@ def test_a_run_follows_equation_2_as_plain_torch_does(run_tiny):
 @pytest.fixture
 def learner():
     experiment = Experiment(load_scenario("demo", TINY | {"training.batch_size": 32}), print)
-    return Learner(experiment.scenario, experiment.test_samples, classes=10), experiment
+    return Learner(
+        experiment.scenario, experiment.method.aids, experiment.test_samples, classes=10
+    ), experiment
 
 
 def test_each_epoch_shuffles_every_sample_and_keeps_the_short_batch(learner):
