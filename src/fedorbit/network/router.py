@@ -66,7 +66,7 @@ class Router:
         if first is None or (cut := _first_cut(first, size_bytes)) is None:
             return first
         whole = search(src, ready_s, size_bytes, may_cut=False)
-        if whole is None or cut.end_s <= whole[-1].start_s:
+        if whole is None:
             return first
         rest = search(cut.contact.src, cut.end_s, size_bytes - cut.size_bytes, may_cut=False)
         return first if rest and rest[-1].end_s < whole[-1].end_s else whole
@@ -82,14 +82,23 @@ class Router:
     ) -> float | None:
         """When the last byte would arrive over idle links, in fragments if need be."""
         last_s = now_s if ready_s is None else ready_s
-        from_s = last_s
-        while src != dst:
-            if (route := self.route(src, dst, now_s, size_bytes, links, None, from_s)) is None:
+        fragments, busy_s = [(src, last_s, size_bytes)], dict[str, float]()
+        while fragments:
+            node, from_s, size = fragments.pop()
+            if node == dst:
+                last_s = max(last_s, from_s)
+                continue
+            route = self.route(
+                node, dst, now_s, size, links, lambda link: busy_s.get(link.name, 0.0), from_s
+            )
+            if route is None:
                 return None
-            last_s = max(last_s, route[-1].end_s)
-            if (cut := _first_cut(route, size_bytes)) is None:
-                break
-            src, from_s, size_bytes = cut.contact.src, cut.end_s, size_bytes - cut.size_bytes
+            for step in route:
+                busy_s[link_name_of(step.contact)] = step.end_s
+                if step.size_bytes < size:
+                    fragments.append((step.contact.src, step.end_s, size - step.size_bytes))
+                    break
+            fragments.append((step.contact.dst, step.end_s, step.size_bytes))
         return last_s
 
     def step(
