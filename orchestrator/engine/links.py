@@ -117,7 +117,8 @@ class Links:
             del queue.waiting[0]
             queue.waiting_bytes -= fragment.size_bytes
             queue.wake_s = None
-            contact = max(usable, key=lambda each: each.end_s)
+            # Of several stations: one that no fault has slowed, and then the longest pass.
+            contact = max(usable, key=lambda c: (c.bytes_per_s, -round(c.delay_s), c.end_s))
             queue.busy_until_s = self._start(fragment, contact)
             self._antennas.take(contact, queue.busy_until_s)
             if contact.link != ONBOARD:
