@@ -310,17 +310,16 @@ class Simulator:
         for node in crashing:
             self._trainings.end(node, "training_lost", reason="crash")
         woken = {node for node in was_down if not faults.is_down(node)}
+        for node in returning:
+            # One that has yet to start has nothing to restart, and a restart comes before all else.
+            deferred = self.world.deferred.setdefault(node, [])
+            if not any(each.kind in ("start", "restart") for each in deferred):
+                deferred.insert(0, Event(now_s, START, node, 0, "restart", "", 0))
+        for node in sorted(woken):
+            for each in self.world.deferred.pop(node, []):
+                self._clock.schedule(now_s, ARRIVAL, node, each.kind, each.subject, each.token)
         self._change_conditions(changes, self._openings.open_now(), crashing, woken)
         self._calls.crash(crashing)
-        for node in returning:
-            self._defer(Event(now_s, START, node, 0, "restart", "", 0))
-        for node in sorted(woken):
-            # Its start, if it has had none, and its restart come before all else.
-            order = {"start": 0, "restart": 1}
-            for each in sorted(
-                self.world.deferred.pop(node, []), key=lambda e: order.get(e.kind, 2)
-            ):
-                self._clock.schedule(now_s, ARRIVAL, node, each.kind, each.subject, each.token)
         for change in changes:
             self._begin_on_node(change)
 
