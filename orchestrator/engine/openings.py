@@ -35,8 +35,10 @@ class Openings:
         for contact in self._contacts_of(node):
             if contact.start_s == now_s:
                 self._announce(contact)
-        if (index := np.searchsorted(starts_s, now_s, side="right")) < len(starts_s):
-            self._clock.schedule(float(starts_s[index]), OPENING, node, "opening")
+        # No further than the forecast: if the run is extended, its plan gains later contacts.
+        coming_s = starts_s[np.searchsorted(starts_s, now_s, side="right") :][:1].tolist()
+        next_s = min([*coming_s, now_s + self._router.forecast_s])
+        self._clock.schedule(next_s, OPENING, node, "opening")
 
     def find(self, node: str, subject: str) -> Contact | None:
         """The contact that an event announces, as far as the forecast reaches."""
