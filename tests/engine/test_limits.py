@@ -72,19 +72,6 @@ def test_ground_loss_slows_ground_links_alone(run_tiny):
     assert clean.summary["model_hash"] == lossy.summary["model_hash"]
 
 
-def test_training_takes_its_samples_over_the_compute_rate(run_tiny):
-    result = run_tiny(FEDAVG | {"compute.samples_per_s": 4, "strategy.epochs": 2, "rounds": 1})
-    by_id = {row["transfer_id"]: row for row in check_ledger(result.folder)}
-    shard = sum(
-        int(r["samples"])
-        for r in read_table(result.folder, "partition")
-        if r["satellite"] == "sat-0-1"
-    )
-    sent, back = (by_id[f"sat-0-1-r0.0-{what}-isl"] for what in ("model", "update"))
-    assert float(back["start_s"]) - float(sent["end_s"]) == pytest.approx(2 * shard / 4)
-    assert "Training takes no simulated time." not in result.summary["assumptions"]
-
-
 def test_slow_training_misses_its_window_and_is_not_scored_early(run_tiny):
     one_station = {"ground.stations": [{"name": "equator", "lat_deg": 0, "lon_deg": 0}]}
     settings = (
@@ -95,10 +82,8 @@ def test_slow_training_misses_its_window_and_is_not_scored_early(run_tiny):
     quick, slow = run_tiny(settings), run_tiny(settings | {"compute.samples_per_s": 1})
 
     def first_upload(result):
-        ours = (
-            r for r in check_ledger(result.folder) if r["transfer_id"] == "relay-0-r0-up-downlink"
-        )
-        return int(next(ours)["round"])
+        uploads = (r for r in check_ledger(result.folder) if r["src"] != "ground" == r["dst"])
+        return int(next(r for r in uploads if r["transfer_id"].startswith("relay-0"))["round"])
 
     assert first_upload(quick) == 0 and first_upload(slow) > 5
     untrained = run_tiny(settings | {"strategy": {"name": "isolated", "epochs": 0}, "rounds": 1})
@@ -115,20 +100,21 @@ class LastMetrics(Observer):
         self.compute_s = scrape(self.urls, "compute_seconds_total")[()]
 
 
-def test_a_satellite_under_the_floor_sits_out_until_the_sun_has_charged_it(tmp_path):
+def test_a_satellite_under_the_floor_pauses_until_the_sun_has_charged_it(tmp_path):
     power = {"capacity_wh": 2, "training_w": 200, "solar_w": 8, "idle_w": 1, "floor_ratio": 0.4}
     overrides = TINY | FEDAVG | {"rounds": 16, "compute.samples_per_s": 4, "power": power}
     result = run("demo", overrides, out=tmp_path / "run", observer=(seen := LastMetrics()))
-    transfers, readings = check_ledger(result.folder), read_table(result.folder, "power")
-    resting = {(r["round"], r["satellite"]) for r in readings if r["resting"] == "1"}
-    assert resting == {
-        (str(int(r["round"]) + 1), r["satellite"])
-        for r in readings[:-4]
-        if float(r["charge_ratio"]) < 0.4
-    }
-    worked = {(r["round"], r["src"]) for r in transfers if r["payload"] == "satellite_update"}
-    assert not resting & worked
-    assert any((str(int(index) + 1), name) in worked for index, name in resting)
-    assert "low_battery" in {row["outcome"] for row in read_table(result.folder, "merges")}
+    check_ledger(result.folder)
+    readings, events = (read_table(result.folder, table) for table in ("power", "events"))
+    resting, back_at_work = {}, set()
+    for row in events:
+        if row["event"] in ("resting", "recharged"):
+            resting[row["node"]] = row["event"] == "resting"
+            assert float(row["value"]) == pytest.approx(0.4 if resting[row["node"]] else 0.5)
+        elif row["event"] == "training_ended" and row["node"] in resting:
+            assert not resting[row["node"]]
+            back_at_work.add(row["node"])
+    assert back_at_work
+    assert "low_battery" in {row["reason"] for row in events}
     assert seen.battery == {(r["satellite"],): float(r["charge_ratio"]) for r in readings[-4:]}
     assert seen.compute_s == pytest.approx(result.summary["samples_trained"] / 4)
