@@ -24,6 +24,8 @@ if TYPE_CHECKING:
 
 _STOP_TIMEOUT_S = 2
 _ANSWER_TIMEOUT_S = 20
+# The first request waits for torch and the kernels to load, and for the model to be built.
+_LOAD_TIMEOUT_S = 120
 # Measured: what a process adds to the pages that it shares with the fork server, and a hosted node.
 _PROCESS_BYTES, _NODE_BYTES, _TORCH_BYTES = 70_000_000, 150_000, 700_000_000
 # Each process computes on one thread, so the libraries' idle pools would only take memory.
@@ -97,8 +99,8 @@ class ProcessCluster(GrpcCluster):
         with suppress(BrokenPipeError):
             self._fork_server.stdin.writelines(json.dumps(line).encode() + b"\n" for line in lines)
             self._fork_server.stdin.flush()
-        # The first request may have kernels to compile, and takes as long as that does.
-        timeout_s = _ANSWER_TIMEOUT_S if self._is_fork_server_ready else None
+        load_s = _LOAD_TIMEOUT_S + self._experiment.scenario.recovery.stall_s
+        timeout_s = _ANSWER_TIMEOUT_S if self._is_fork_server_ready else load_s
         answers = wait([self._fork_server.stdout.fileno()], timeout_s)
         if not (reply := answers and self._fork_server.stdout.readline()):
             if self._is_fork_server_ready:
@@ -107,7 +109,9 @@ class ProcessCluster(GrpcCluster):
                     os.killpg(self._fork_server.pid, signal.SIGKILL)
                 self._fork_server.wait()
                 raise NodeLostError("the process that starts the nodes is gone")
-            raise RunError("the node processes did not start; the cause is printed above")
+            cause = f"the model was not built in {load_s:g} s; mend it, or raise recovery.stall_s"
+            cause = "the cause is printed above" if answers else cause
+            raise RunError(f"the node processes did not start; {cause}")
         self._is_fork_server_ready = True
         entries: dict[str, dict[str, Any]] = json.loads(reply)
         return entries

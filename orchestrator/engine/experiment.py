@@ -46,7 +46,7 @@ class Experiment:
         self.passes = self._geometry.passes
         for note in [*self._geometry.notes(), *remarks(scenario)]:
             say(note)
-        self.dataset = dataset = prepare_dataset(scenario.data, say)
+        self.dataset = dataset = prepare_dataset(scenario.data, say, scenario.recovery.stall_s)
         self.partition = partition = partition_dataset(
             dataset, scenario.data, self.plane_sizes, scenario.seed, not scenario.has_relays
         )

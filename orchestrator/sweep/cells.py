@@ -89,7 +89,7 @@ def identify(
         source = data.model_dump_json(exclude={"partition", "alpha"})
         try:
             if source not in digests:
-                digests[source] = prepare_dataset(data, say).digest
+                digests[source] = prepare_dataset(data, say, point.scenario.recovery.stall_s).digest
         except InputError as error:
             digests[source] = error
         digest = digests[source]

@@ -16,8 +16,8 @@ from fedorbit.plugins import abandon_locks, describe_error, describe_place
 
 Result = TypeVar("Result")
 _LOOK_EVERY_S = 0.25
-# Compiling a kernel, or sitting at a debugger's prompt, is no hang.
-_PATIENT_CODE = {"numba", "triton", "bdb.py", "pydevd.py"}
+# Compiling a kernel, waiting for another run's work or sitting at a debugger's prompt is no hang.
+_PATIENT_CODE = {"numba", "triton", "filelock", "bdb.py", "pydevd.py"}
 
 
 @dataclass(eq=False)
@@ -66,7 +66,8 @@ class Watchdog:
             yield
         except (InputError, RunError, RefusedError, NodeLostError):
             raise
-        except (Exception, SystemExit) as error:
+        except BaseException as error:
+            # Guarded calls are never on the main thread, so this is no Ctrl-C.
             raise RunError(describe_error(error)) from error
         finally:
             self._calls.discard(call)
@@ -104,11 +105,13 @@ class Watchdog:
             watch()
         return outcome.result()
 
-    def before_launch(self, key: str, work: Callable[[], Result]) -> Result:
+    def before_launch(
+        self, key: str, work: Callable[[], Result], progress: Callable[[], object] = int
+    ) -> Result:
         """Guarded work whose failure is bad input, under a scenario's `key`."""
 
         def guarded() -> Result:
-            with self.guard():
+            with self.guard(progress):
                 return work()
 
         try:

@@ -3,14 +3,16 @@
 import hashlib
 import inspect
 import json
+import math
 import os
-from collections.abc import Callable
-from dataclasses import asdict
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import asdict, dataclass
+from functools import partial
 from pathlib import Path
 
 from fedorbit.cache import cache_folder
 from fedorbit.data import limits
-from fedorbit.data.batches import checked_pieces
+from fedorbit.data.batches import Piece, checked_pieces
 from fedorbit.data.dataset import Dataset, open_dataset
 from fedorbit.data.files import change_stamp
 from fedorbit.data.settings import DataSettings
@@ -20,6 +22,7 @@ from fedorbit.data.store import is_whole, store_dataset
 from fedorbit.errors import InputError
 from fedorbit.plugin_imports import plugin_imports
 from fedorbit.plugins import describe_failure, find_plugin, names_file
+from fedorbit.watchdog import Watchdog
 
 BUILT_IN = {
     "synthetic": "fedorbit.data.synthetic:Synthetic",
@@ -37,16 +40,42 @@ def pin_dataset(settings: DataSettings, digest: str) -> None:
         _PINNED[settings.model_dump_json()] = digest
 
 
-def prepare_dataset(settings: DataSettings, say: Callable[[str], None] = lambda _: None) -> Dataset:
+def prepare_dataset(
+    settings: DataSettings, say: Callable[[str], None] = lambda _: None, stall_s: float = math.inf
+) -> Dataset:
     """The data set that `settings` names, downloaded and decoded unless the cache has it.
 
-    `say` is given lines of progress, and notes such as which files were left out.
+    `say` is given lines of progress, and notes such as which files were left out. A plug-in that
+    gives neither a line nor a batch for `stall_s` is an error.
     """
     if digest := _PINNED.get(settings.model_dump_json()):
         return open_dataset(digest)
+    progress = _Progress(say)
+    work = partial(_find_and_prepare, settings, progress)
+    if settings.name in BUILT_IN:
+        return work()
+    return Watchdog(stall_s).before_launch("data.name", work, lambda: progress.steps)
+
+
+@dataclass
+class _Progress:
+    show: Callable[[str], None]
+    steps: int = 0
+
+    def say(self, line: str) -> None:
+        self.steps += 1
+        self.show(line)
+
+    def counted(self, pieces: Iterable[Piece]) -> Iterator[Piece]:
+        for piece in pieces:
+            self.steps += 1
+            yield piece
+
+
+def _find_and_prepare(settings: DataSettings, progress: _Progress) -> Dataset:
     kind = find_plugin("data", settings.name, DataSource, BUILT_IN)  # type: ignore[type-abstract]
     try:
-        return _prepare(kind(settings, say))
+        return _prepare(kind(settings, progress.say), progress)
     except InputError:
         raise
     except (Exception, SystemExit) as error:
@@ -58,12 +87,12 @@ def prepare_dataset(settings: DataSettings, say: Callable[[str], None] = lambda 
         raise
 
 
-def _prepare(source: DataSource) -> Dataset:
+def _prepare(source: DataSource, progress: _Progress) -> Dataset:
     key = _input_key(source)
     record = cache_folder("sources") / f"{key}.json"
     if (found := _look_up(record)) is None:
         with staging_folder(key, source.say) as staging:
-            found = _look_up(record) or _decode(source, record, staging)
+            found = _look_up(record) or _decode(source, record, staging, progress)
     digest, notes = found
     for note in notes:
         source.say(note)
@@ -96,7 +125,9 @@ def _look_up(record: Path) -> tuple[str, list[str]] | None:
         return None
 
 
-def _decode(source: DataSource, record: Path, staging: Path) -> tuple[str, list[str]]:
+def _decode(
+    source: DataSource, record: Path, staging: Path, progress: _Progress
+) -> tuple[str, list[str]]:
     contents = source.read()
     if not isinstance(contents, Contents):
         raise InputError(
@@ -106,7 +137,7 @@ def _decode(source: DataSource, record: Path, staging: Path) -> tuple[str, list[
     limits.check_counts(contents.samples or 0, len(contents.class_names))
     amount = "the" if contents.samples is None else f"{contents.samples:,}"
     source.say(f"{'Generating' if source.generated else 'Decoding'} {amount} images")
-    pieces = checked_pieces(contents, source.settings)
+    pieces = progress.counted(checked_pieces(contents, source.settings))
     digest = store_dataset(pieces, contents, source.generated, staging)
     notes = list(contents.notes)
     (staging / record.name).write_text(json.dumps({"digest": digest, "notes": notes}))

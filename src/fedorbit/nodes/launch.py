@@ -74,7 +74,7 @@ class Launch:
             data = data.model_copy(update={"name": str(file)})
         if self._data_path and data.name != "synthetic":
             data = data.model_copy(update={"path": self._data_path})
-        dataset = prepare_dataset(data)
+        dataset = prepare_dataset(data, stall_s=self.scenario.recovery.stall_s)
         if dataset.digest != digest:
             raise InputError(
                 "data: the images here differ from the orchestrator's; check this host's --data"
