@@ -15,6 +15,7 @@ from typing import TypeVar
 from fedorbit.errors import InputError, suggest
 
 Plugin = TypeVar("Plugin")
+MODULE_PREFIX = "fedorbit_plugin_"
 _LOCKS: "dict[str, threading.RLock]" = {}
 _WHOLE_MODULES: dict[str, ModuleType] = {}
 _REGISTERED_SOURCES: dict[str, bytes] = {}
@@ -86,7 +87,7 @@ def read_source(section: str, path: Path) -> bytes:
 def _import_file(section: str, path: Path) -> ModuleType:
     source = read_source(section, path)
     # Named by content, so that a file edited between two runs in one notebook is read again.
-    module_name = f"fedorbit_plugin_{_digest(source)}"
+    module_name = MODULE_PREFIX + _digest(source)
     with lock_around_plugins("import"):
         if module_name not in _WHOLE_MODULES:
             module = sys.modules[module_name] = ModuleType(module_name)

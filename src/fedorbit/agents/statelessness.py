@@ -1,30 +1,35 @@
-"""Refusing a method that keeps state on itself, which no checkpoint would hold."""
+"""Refusing a method that keeps state on itself or in its file, which no checkpoint would hold."""
 
 import inspect
 import random
+import sys
 from collections import deque
 from collections.abc import Mapping
 from functools import cached_property
+from pathlib import Path
+from types import ModuleType
 
 import numpy as np
 import xxhash
 
 from fedorbit.agents.two_tier.running_mean import RunningMean
 from fedorbit.errors import RunError
+from fedorbit.plugins import MODULE_PREFIX
 
 _GIVEN = ("settings", "mission", "aids", "method")
 _DEEPEST = 8
 
 
 class Unchanged:
-    """Watches the attributes of some objects, and of their classes."""
+    """Watches the attributes of some objects, of their classes, and of those classes' files."""
 
     def __init__(self, *objects: object) -> None:
         objects = (*objects, *(each.inner for each in objects if isinstance(each, RunningMean)))
         classes = {kind: None for each in objects for kind in type(each).__mro__[:-1]}
         # Only a plug-in's: the built-in ones are tested, and this is done after every handler.
         own = [kind for kind in classes if not kind.__module__.startswith(("fedorbit.", "abc"))]
-        self._owners = [*(each for each in objects if type(each) in own), *own]
+        files = {sys.modules[x.__module__] for x in own if x.__module__.startswith(MODULE_PREFIX)}
+        self._owners = [*(each for each in objects if type(each) in own), *own, *files]
         self._first = [_fingerprints(owner) for owner in self._owners]
 
     def check(self) -> None:
@@ -39,11 +44,13 @@ class Unchanged:
 
 def _refusal(owner: object, name: str) -> RunError:
     kind = owner if isinstance(owner, type) else type(owner)
+    change, cache = f"{kind.__name__} changed self.{name}", "cached_property"
+    if isinstance(owner, ModuleType):
+        change, cache = f"{Path(str(owner.__file__)).name} changed the global {name}", "cache"
     return RunError(
-        f"{kind.__name__} changed self.{name}, which a restart or `resume` would lose. Keep it in a"
-        " State: among the extras or numbers that a strategy's hook returns, in learner.memory on"
-        " a satellite, or in an agent's node.state and node.notes. For a value that never changes,"
-        " use functools.cached_property"
+        f"{change}, which a restart or `resume` would lose. Keep it in a State: among the extras or"
+        " numbers that a strategy's hook returns, in learner.memory on a satellite, or in an"
+        f" agent's node.state and node.notes. For a value that never changes, use functools.{cache}"
     )
 
 
@@ -52,12 +59,15 @@ def _is_cached(owner: object, name: str) -> bool:
 
 
 def _fingerprints(owner: object) -> dict[str, object]:
-    return {
-        name: _fingerprint(value, _DEEPEST, follows_objects=not _is_cached(owner, name))
-        for name, value in list(vars(owner).items())
-        if name not in _GIVEN and not name.startswith(("__", "_abc"))
-        if not (isinstance(owner, type) and (callable(value) or hasattr(value, "__get__")))
-    }
+    is_file, found = isinstance(owner, ModuleType), dict[str, object]()
+    has_code = is_file or isinstance(owner, type)
+    for name, value in list(vars(owner).items()):
+        is_code = has_code and (callable(value) or hasattr(value, "__get__"))
+        if name in _GIVEN:
+            found[name] = id(value)
+        elif not (is_code or name.startswith(("__", "_abc"))):
+            found[name] = _fingerprint(value, _DEEPEST, not (is_file or _is_cached(owner, name)))
+    return found
 
 
 def _fingerprint(value: object, depth: int, follows_objects: bool) -> object:
