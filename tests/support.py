@@ -20,6 +20,7 @@ from fedorbit.orchestrator.audit.rules import audit
 from fedorbit.orchestrator.records.reader import open_run
 
 REPOSITORY = Path(__file__).parent.parent
+PLUGINS = REPOSITORY / "tests/plugins"
 FEDORBIT = str(Path(sys.executable).with_name("fedorbit"))
 # The demo's geometry on so little data that a round takes milliseconds.
 TINY = {"rounds": 6, "data.image_size": 16, "data.options": {"samples": 400}}
