@@ -4,9 +4,10 @@ import textwrap
 
 from typer.main import get_command
 
+from fedorbit.orchestrator.api import resume
 from fedorbit.orchestrator.cli import app
 from fedorbit.orchestrator.sweep.grid import load_grid
-from support import REPOSITORY
+from support import REPOSITORY, SMALL_FLEET, check_ledger
 
 PAGES = [REPOSITORY / "README.md", *(REPOSITORY / "docs").glob("*.md")]
 
@@ -51,6 +52,29 @@ def test_the_manuals_strategies_and_model_run(run_tiny, tmp_path):
         {"model": {"name": tmp_path / "net.py", "options": {"width": 3}}},
     ]
     assert len({run_tiny(case).summary["model_hash"] for case in cases}) == len(cases)
+
+
+def test_the_manuals_agents_give_one_hash_however_they_are_run(run_tiny, tmp_path):
+    (tmp_path / "mix.py").write_text(*blocks("agents.md", "python"))
+    keys = SMALL_FLEET | {"strategy.name": tmp_path / "mix.py", "rounds": 12}
+    whole = run_tiny(keys)
+    others = [
+        run_tiny(keys, in_process=False),
+        run_tiny(keys | {"rounds": 1, "round_s": 3600}),
+        resume(run_tiny(keys | {"rounds": 5}).folder, {"rounds": 12}, in_process=True),
+    ]
+    assert {each.summary["model_hash"] for each in others} == {whole.summary["model_hash"]}
+    assert {row["payload"] for row in check_ledger(whole.folder)} == {"model", "update"}
+    assert whole.summary["merged_updates"] > 0
+
+
+def test_the_ring_example_averages_with_neighbours_alone(run_tiny):
+    result = run_tiny({"strategy.name": REPOSITORY / "examples/ring_average.py", "rounds": 3})
+    transfers = check_ledger(result.folder)
+    assert {(row["link"], row["path"].count(">")) for row in transfers} == {("isl", 1)}
+    with_data = {row["src"] for row in transfers}
+    assert len(transfers) == 3 * 2 * len(with_data)
+    assert result.summary["merged_updates"] == 2 * 2 * len(with_data)
 
 
 def test_the_manuals_sweep_loads(tmp_path):

@@ -96,7 +96,7 @@ def test_the_ground_scores_its_running_mean_and_broadcasts_its_newest_model():
         personal = chosen.personal_model(State(model(-1)), ground)
         assert ground.model["w"] == value
         found.append((chosen.ground_model(ground)["w"].item(), personal["w"].item()))
-    assert found == [(8, 8), (6, 6), (5, 5)]
+    assert found == [(8, -1), (6, -1), (5, -1)]
 
 
 def test_a_plug_in_has_them_with_no_code_and_no_more_bytes(run_tiny):
@@ -108,7 +108,8 @@ def test_a_plug_in_has_them_with_no_code_and_no_more_bytes(run_tiny):
 
 
 def test_the_grounds_running_mean_is_what_a_run_exports(run_tiny):
-    result = run_tiny({"strategy": {"name": "fedavg", "running_mean": 0.5}})
+    keys = {"name": "fedavg", "running_mean": 0.5}
+    result = run_tiny({"strategy": keys, "evaluation.convention": "paper"})
     ground, orbit = (result.folder / f"models/{name}.safetensors" for name in ("ground", "orbit-0"))
     plain = run_tiny({"strategy.name": "fedavg"}).folder / "models/ground.safetensors"
     assert orbit.read_bytes() == ground.read_bytes() != plain.read_bytes()
@@ -122,10 +123,10 @@ def test_a_slip_under_the_running_mean_is_named_after_the_strategy():
 
 @pytest.mark.parametrize(("width", "ways"), [(3, 8), (4, 4)])
 def test_augmenting_shows_an_image_in_every_way_that_keeps_its_shape(width, ways):
-    scenario = load_scenario("demo", TINY | {"strategy.augment": True})
+    scenario, aids = load_scenario("demo", TINY), Aids(augment=True)
     image = np.arange(3 * width * 2, dtype=np.uint8).reshape(3, width, 2)
     rows, zeros, ones = np.zeros(100, np.int64), np.zeros(2, np.float32), np.ones(2, np.float32)
-    learner = Learner(scenario, Samples(image[None], rows, rows, zeros, ones), classes=2)
+    learner = Learner(scenario, aids, Samples(image[None], rows, rows, zeros, ones), classes=2)
     learner.begin((0, 0, 0, 0), epochs=1, learning_rate=0.1)
     shown = torch.cat([images for images, _ in learner.batches()]).permute(0, 2, 3, 1)
     turned = [np.rot90(each, turns) for each in (image, image[::-1]) for turns in range(4)]

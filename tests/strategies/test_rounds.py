@@ -78,7 +78,18 @@ def test_backhaul_changes_nothing_for_fedavg(run_tiny):
     )
     assert without.summary["model_hash"] == with_it.summary["model_hash"]
     assert with_it.summary["bytes"] == without.summary["bytes"]
-    assert with_it.accuracy["general"] == pytest.approx(with_it.accuracy["ground"])
+
+
+def test_fedavg_is_scored_on_board_unless_the_papers_convention_is_asked_for(run_tiny):
+    fedavg = {"strategy.name": "fedavg", "rounds": 3}
+    on_board, paper = run_tiny(fedavg), run_tiny(fedavg | {"evaluation.convention": "paper"})
+    first = model_of(run_tiny(fedavg | NEVER_IN_VIEW), "ground")
+    assert same(model_of(on_board, "ground"), model_of(paper, "ground"))
+    assert 0 < on_board.summary["visible_rounds"].count(0) < 5
+    for plane, contacts in enumerate(on_board.summary["visible_rounds"]):
+        assert same(model_of(on_board, f"orbit-{plane}"), first) == (contacts == 0)
+        assert same(model_of(paper, f"orbit-{plane}"), model_of(paper, "ground"))
+    assert len(set(paper.summary["assumptions"]) - set(on_board.summary["assumptions"])) == 1
 
 
 def test_a_round_with_no_orbit_leaves_the_ground_as_it_is(run_tiny):
@@ -95,7 +106,8 @@ def test_a_round_with_no_orbit_leaves_the_ground_as_it_is(run_tiny):
 def test_orbits_that_are_never_in_view_learn_nothing_from_each_other(run_tiny):
     result = run_tiny(NEVER_IN_VIEW)
     untouched = run_tiny(NEVER_IN_VIEW | {"strategy.name": "fedavg", "rounds": 1})
-    assert {row["link"] for row in check_ledger(result.folder)} == {"isl"}
+    assert {row["link"] for row in check_ledger(result.folder)} == {"isl", "onboard"}
+    assert result.accuracy["ground"] is None
     assert same(model_of(result, "ground"), model_of(untouched, "ground"))
     assert not same(model_of(result, "orbit-0"), model_of(result, "orbit-1"))
 
@@ -104,7 +116,7 @@ def test_a_slow_transfer_goes_on_through_other_gateways_while_dark_training_cont
     result = run_tiny({"rounds": 50, "links.uplink_mbps": 0.0005, "links.downlink_mbps": 0.0005})
     parts = defaultdict(list)
     for row in check_ledger(result.folder):
-        if row["link"] != "isl":
+        if row["link"] in ("uplink", "downlink"):
             parts[row["transfer_id"]].append(row)
     for link, gateway in (("uplink", "dst"), ("downlink", "src")):
         whole = [
