@@ -37,7 +37,9 @@ def same(one, other):
 
 @pytest.mark.parametrize("preset", ["demo", "paper-eurosat"])
 def test_fedorbit_trains_by_its_schedule(run_tiny, preset):
-    result = run_tiny({"rounds": 14, "data.name": "synthetic"}, preset)
+    # With no training time, work cannot spill into the next round.
+    keys = {"rounds": 14, "data.name": "synthetic", "compute.least_training_s": 0}
+    result = run_tiny(keys, preset)
     check_ledger(result.folder)
     samples, dark_rounds = orbit_samples(result.folder), Counter()
     for line in result.rounds:
@@ -172,7 +174,10 @@ def test_the_ledger_holds_on_any_links(run_tiny, overrides):
 
 def test_the_ring_preset_keeps_to_its_sight_lines(run_tiny):
     transfers = check_ledger(run_tiny({"rounds": 3}, "ring").folder)
-    assert max(row["path"].count(">") for row in transfers) == 4
+    paths = [row["path"].split(">") for row in transfers if row["link"] == "isl"]
+    slots = [[0 if name.startswith("relay") else int(name[-1]) for name in path] for path in paths]
+    assert {(other - one) % 9 for path in slots for one, other in pairwise(path)} == {1, 8}
+    assert max(map(len, slots)) >= 5
 
 
 def test_orbits_without_data_are_named_and_left_out(run_tiny):
@@ -203,11 +208,10 @@ def test_satellites_read_no_image_but_their_own(run_tiny, tmp_path, monkeypatch)
     assert not same(model_of(before, "orbit-1"), model_of(after, "orbit-1"))
 
 
-def test_training_that_diverges_never_reaches_a_model(run_tiny):
-    result = run_tiny({"training.learning_rate": 1e30, "training.clip_norm": None, "rounds": 2})
-    assert "input_not_finite" in {row["outcome"] for row in read_table(result.folder, "merges")}
-    for name in ("ground", "orbit-0"):
-        assert all(np.isfinite(array).all() for array in model_of(result, name).values())
+def test_training_that_diverges_everywhere_fails_the_run(run_tiny, tmp_path):
+    with pytest.raises(RunError, match=r"every update was dropped .*\(\d+ input_not_finite\)"):
+        run_tiny({"training.learning_rate": 1e30, "training.clip_norm": None, "rounds": 2})
+    assert read_summary(tmp_path / "run-0")["merged_updates"] == 0
 
 
 def write_strategy(folder, body):
@@ -233,16 +237,22 @@ def test_an_error_in_a_strategy_is_placed_in_its_file(run_tiny, tmp_path, in_pro
     assert (summary["status"], summary["error"].endswith("(in round 0)")) == ("failed", True)
 
 
-def test_an_orbit_that_overruns_its_rounds_still_adopts_over_the_backhaul(run_tiny):
-    slow = {"rounds": 12, "round_s": 5, "links.backhaul": True, "links.isl.rate_mbps": 0.3}
-    transfers = check_ledger(run_tiny(slow).folder)
-    adopted_s = {
-        float(r["end_s"]) for r in transfers if (r["src"], r["dst"]) == ("ground", "relay-0")
-    }
-    began_s = [
-        float(r["start_s"])
-        for r in transfers
-        if (r["dst"], r["payload"]) == ("sat-0-0", "orbit_model")
-    ]
-    assert len(began_s) > 4
-    assert set(began_s[2:]) <= adopted_s
+COUNTS_ADOPTIONS = """uses_backhaul = True
+    def plan(self, now): return Plan(1)
+    def merge_orbit(self, orbit, results): return orbit
+    def merge_ground(self, ground, inbox): return State({k: a + 1 for k, a in ground.model.items()})
+    def adopt(self, orbit, ground):
+        return State(orbit.model, numbers={"n": orbit.numbers.get("n", 0) + 1})
+    def personal_model(self, orbit, ground):
+        return {name: 0 * array + orbit.numbers["n"] for name, array in orbit.model.items()}"""
+
+
+def test_an_orbit_that_overruns_its_rounds_adopts_over_the_backhaul_after_each_work(
+    run_tiny, tmp_path
+):
+    slow = {"rounds": 12, "round_s": 5, "links.backhaul": True, "compute.least_training_s": 7}
+    one = {"constellation": {"planes": 1, "per_plane": 1}}
+    result = run_tiny(slow | one | write_strategy(tmp_path, COUNTS_ADOPTIONS))
+    check_ledger(result.folder)
+    # Works end at 7.0, 14.0, ... 56.1 s. All but the first find a model that was merged meanwhile.
+    assert set(model_of(result, "orbit-0")["fc3.bias"]) == {7}
