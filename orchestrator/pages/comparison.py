@@ -17,6 +17,7 @@ from ..records.seeds import (
     TARGET_COLUMNS,
     TARGET_NOTE,
     accuracy_over_seeds,
+    amount,
     pace_note,
     target_over_seeds,
 )
@@ -163,4 +164,4 @@ def _charts(curves: Sequence[_Curve], suffix: str) -> list[Chart]:
 def _cells(summaries: Sequence[dict[str, Any]]) -> list[str]:
     cells = [str(len(summaries)), *(accuracy_over_seeds(summaries, s) or "–" for s in _SCOPES)]
     costs = np.mean([each["costs"] for each in summaries], axis=0)
-    return cells + [f"{cost:,.2f}" for cost in costs]
+    return cells + [amount(cost) for cost in costs]

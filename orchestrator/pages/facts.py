@@ -33,13 +33,17 @@ def headline(history: History, summary: dict[str, Any]) -> list[Tile]:
     rounds = f"{history.rounds_done:,} of {history.scenario.rounds:,}"
     failed = f"{counted(history.failed_transfers, 'transfer')} failed"
     dropped = Counter(history.totals.updates)
-    merged = dropped.pop("merged", 0)
-    causes = f"dropped: {listed(dropped)}" if dropped else "none dropped"
+    updates = f"of {dropped.total():,}"
+    del dropped["merged"]
     return [
-        ("Rounds", rounds, f"{history.hours:,.1f} simulated h in {summary['wall_s']:,.0f} s"),
+        ("Rounds", rounds, f"{history.hours:,.1f} simulated h in {summary['wall_s']:,.0f}\xa0s"),
         *_accuracy_tiles(history, summary),
         *([_target_tile(history)] if history.scenario.evaluation.target else []),
-        ("Updates merged", f"{merged:,} of {merged + dropped.total():,}", causes),
+        (
+            "Updates dropped",
+            f"{dropped.total():,}",
+            f"{updates}: {listed(dropped)}" if dropped else updates,
+        ),
         ("Ground traffic", size(1e6 * history.ground_mb), "uplink, downlink, backhaul"),
         ("ISL traffic", size(history.totals.link_bytes[ISL]), f"{failed} on any link"),
     ]
@@ -69,7 +73,7 @@ def _target_tile(history: History) -> Tile:
     scenario, totals = history.scenario, history.totals
     wanted = ", ".join(f"{scope} {least:g}%" for scope, least in scenario.evaluation.target.items())
     if not (reached := totals.to_target):
-        return f"Time to {wanted}", "not reached", f"within {history.hours:,.1f} simulated h"
+        return f"Time to {wanted}", "–", f"not reached in {history.hours:,.1f} h"
     costs = f"{size(reached.bytes)}, {counted(reached.samples_trained, 'sample')}"
     stop = "; the run stopped there" if scenario.evaluation.stop_at_target else ""
     return f"Time to {wanted}", clock(reached.time_s), costs + stop

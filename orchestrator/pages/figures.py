@@ -94,7 +94,13 @@ def traffic(history: History) -> Chart:
             # It often lies on the uplink's line.
             marks.append(replace(line, dashed=link == DOWNLINK))
     note = "Bytes that have arrived so far, by kind of link, on a logarithmic scale."
-    y = Axis("Traffic (MB)", log=bool(marks))
+    y = Axis("Traffic (MB)")
+    if marks:
+        # Whole decades, so that the axis always has two ticks.
+        decades = np.log10(np.concatenate([mark.y for mark in marks]))
+        y = replace(
+            y, log=True, range=(10 ** np.floor(decades.min()), 10 ** np.floor(decades.max() + 1))
+        )
     return Chart("traffic", "Traffic", note, _time(history), y, marks)
 
 
@@ -162,7 +168,7 @@ def _by_class(
     key: str, title: str, note: str, x_title: str, columns: list[str], rows: list[str], heat: Heat
 ) -> Chart:
     x = Axis(
-        x_title, (-0.5, len(columns) - 0.5), columns, most_ticks=20 if len(columns) <= 20 else 15
+        x_title, (-0.5, len(columns) - 0.5), columns, most_ticks=21 if len(columns) <= 21 else 15
     )
     y = Axis("Class", (len(rows) - 0.5, -0.5), rows, most_ticks=50)
     height_px = min(760, 120 + 22 * len(rows))

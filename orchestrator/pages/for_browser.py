@@ -74,9 +74,9 @@ def _axis(axis: Axis, chart: Chart) -> Json:
         "separatethousands": True,
     }
     if axis.range:
-        drawn["range"] = axis.range
+        drawn["range"] = numbers(np.log10(axis.range)) if axis.log else axis.range
     if axis.log:
-        drawn |= {"dtick": 1, "autorangeoptions": {"include": 1}}
+        drawn["dtick"] = 1
     if axis.step:
         drawn["dtick"] = axis.step
     if axis.names:

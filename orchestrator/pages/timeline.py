@@ -67,7 +67,7 @@ def with_events(chart: Chart, history: History, is_live: bool) -> Chart:
     names = list(history.rows.names)
     if spans := [(row, *span) for row, own in sorted(history.faulty_h.items()) for span in own]:
         marks.append(_bars(spans, 0.48, ORANGE, "fault in force", 0.35))
-    is_crowded = len(names) > 16 or len(history.transfers) > 150 * len(names)
+    is_crowded = len(names) > 24 or len(history.transfers) > 150 * len(names)
     for kind, (name, colour, symbol, shift) in _TRANSFERS.items():
         found = [(h, row + shift) for (k, row, _), h in history.transfers.items() if k == kind]
         if found:

@@ -2,6 +2,7 @@ import json
 import re
 import shutil
 import subprocess
+from collections import Counter
 from datetime import datetime
 from pathlib import Path
 from urllib.request import urlopen
@@ -23,7 +24,15 @@ from monitoring.real_prometheus import (
     shell,
 )
 from pages.drawn import EVENTFUL, FAULTS, STATIONS, commit
-from support import FEDORBIT, REPOSITORY, as_options, read_summary, read_table, wait_for
+from support import (
+    FEDORBIT,
+    REPOSITORY,
+    SMALL_FLEET,
+    as_options,
+    read_summary,
+    read_table,
+    wait_for,
+)
 
 START_S = datetime.fromisoformat("2026-01-01T00:00:00Z").timestamp()
 LIVE, _, HISTORY = manual("prometheus.md").partition("\n## History")
@@ -83,6 +92,87 @@ def test_long_rounds_are_repeated_and_uncommitted_ones_left_out(run_tiny):
     commit(folder, 0)
     with pytest.raises(InputError, match="no committed round"):
         export_history(folder, None, force=False)
+
+
+def last_values(folder, tmp_path):
+    export_history(folder, tmp_path / "all.om", force=True)
+    return {key: own[max(own)] for key, own in exported(tmp_path / "all.om").items()}
+
+
+def sums_of(values, name, label=-1):
+    totals = Counter()
+    for (own, *labels), value in values.items():
+        if own == f"fedorbit_{name}":
+            totals[labels[label]] += value
+    return +totals
+
+
+def test_format_2_exports_its_faults_and_claims_no_empty_queues(tmp_path):
+    values = last_values(folder := REPOSITORY / "tests/formats/run-v2", tmp_path)
+    assert sums_of(values, "link_bytes_total") == {"isl": 2_237_504, "downlink": 44_640}
+    assert sums_of(values, "updates_total") == Counter(outcomes(folder, "merges"))
+    assert not any("queued" in name or "bundle" in name for name, *_ in values)
+    hung = exported(tmp_path / "all.om")["fedorbit_node_up", "sat-0-1"]
+    assert list(hung.values()) == [1, 0, 1]
+
+
+def outcomes(folder, table):
+    return [row["outcome"] for row in read_table(folder, table)]
+
+
+@pytest.mark.parametrize("fixture", ["eventful", "doves", "postcards"])
+def test_the_history_ends_with_the_ledger_and_with_what_the_run_served(fixture, request, tmp_path):
+    folder = request.getfixturevalue(fixture)
+    values, summary = last_values(folder, tmp_path), read_summary(folder)
+    assert sums_of(values, "link_bytes_total") == +Counter(summary["bytes"])
+    assert sums_of(values, "transfers_total") == Counter(outcomes(folder, "transfers"))
+    updates = summary["dropped_updates"] | {"merged": summary["merged_updates"]}
+    assert sums_of(values, "updates_total") == updates == Counter(outcomes(folder, "merges"))
+    assert sums_of(values, "faults_total") == summary["faults"]
+    # A run serves the numbers that it commits.
+    served = json.loads((folder / "checkpoint/commit.json").read_text())["totals"]["metrics"]
+    served = {
+        tuple(f"fedorbit_{key}".split()): n for key, n in served.items() if "duration" not in key
+    }
+    assert served == {key: n for key, n in values.items() if key[0] != "fedorbit_contact"}
+
+
+def test_queues_hold_what_was_sent_and_has_not_arrived(postcards, tmp_path):
+    export_history(postcards, tmp_path / "all.om", force=False)
+    series, events = exported(tmp_path / "all.om"), read_table(postcards, "events")
+    sent = {row["bundle"]: row for row in events if row["event"] == "sent"}
+    left_s = {row["bundle"]: float(row["time_s"]) for row in events if row["event"] == "replaced"}
+    for row in read_table(postcards, "transfers"):
+        if row["dst"] == "ground" and row["outcome"] == "delivered":
+            left_s[row["transfer_id"].removesuffix("-downlink")] = float(row["end_s"])
+    backlogs = []
+    for time_s in range(300, 2401, 300):
+        waiting = [
+            row
+            for name, row in sent.items()
+            if float(row["time_s"]) <= time_s < left_s.get(name, 1e9)
+        ]
+        queued, ages_s = (
+            [own[time_s] for key, own in series.items() if key[0] == f"fedorbit_{name}"]
+            for name in ("queued_bytes", "oldest_bundle_age_seconds")
+        )
+        assert sum(queued) == sum(float(row["value"]) for row in waiting)
+        assert max(ages_s) == max((time_s - float(row["time_s"]) for row in waiting), default=0)
+        backlogs.append(sum(queued))
+    assert len(set(backlogs)) > 1
+
+
+def test_a_crash_inside_a_round_shows_for_the_host_and_its_relay(run_tiny):
+    crash = {"kind": "crash", "target": "sat-0-0", "at_s": 310, "duration_s": 45}
+    folder = run_tiny(
+        SMALL_FLEET | {"rounds": 3, "faults": [crash], "strategy.name": "isolated"}
+    ).folder
+    export_history(folder, None, force=False)
+    series = exported(folder / "history.om")
+    down = {key[1]: own for key, own in series.items() if "node_up" in key[0] and 0 in own.values()}
+    assert down == {node: {300: 1, 600: 0, 900: 1} for node in ("relay-0", "sat-0-0")}
+    scopes = {key[2] for key in series if key[:2] == ("fedorbit_accuracy_ratio", "all")}
+    assert scopes == {"personal", "spread", "general", "redrawn"}
 
 
 @pytest.mark.slow
@@ -169,8 +259,7 @@ def assert_scraped_values_are_in(history, scraped):
 
     history, scraped = values_of(history), values_of(scraped)
     names = {dict(labels)["__name__"] for labels in history}
-    # Several nodes each serve a part of the second.
-    names -= {"fedorbit_contact", "fedorbit_transfers_total"}
+    names.remove("fedorbit_contact")
     compared = {labels for labels in scraped if dict(labels)["__name__"] in names}
     assert {dict(labels)["__name__"] for labels in compared} == names
     for labels in compared:

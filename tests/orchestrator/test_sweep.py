@@ -12,16 +12,23 @@ import psutil
 import pytest
 import yaml
 
-from fedorbit.errors import InputError
+from fedorbit.errors import InputError, RunError
 from fedorbit.orchestrator.api import resume
 from fedorbit.orchestrator.engine.observer import Observer
 from fedorbit.orchestrator.pages.groups import sweep_groups
 from fedorbit.orchestrator.sweep.attempt import attempt
 from fedorbit.orchestrator.sweep.cells import Cell, identify
 from fedorbit.orchestrator.sweep.code import own_source_digest
-from fedorbit.orchestrator.sweep.grid import PRESETS, SCOPES, load_grid
+from fedorbit.orchestrator.sweep.grid import PRESETS, SCOPES, TO_TARGET, load_grid
 from fedorbit.orchestrator.sweep.running import run_sweep
-from fedorbit.orchestrator.sweep.tables import as_latex, as_markdown, differences, means, tidy_csv
+from fedorbit.orchestrator.sweep.tables import (
+    as_latex,
+    as_markdown,
+    differences,
+    means,
+    target_notes,
+    tidy_csv,
+)
 from support import (
     FEDORBIT,
     REPOSITORY,
@@ -242,10 +249,11 @@ def test_a_key_follows_the_contents_of_files_and_the_version(sweep_file, tmp_pat
     assert len({*keys, key()}) == 7
 
 
-def finished(point, percent):
+def finished(point, percent, **keys):
     sizes = {"isl": 4e9, "uplink": 1e6, "downlink": 2e6, "backhaul": 0}
     summary = {"accuracy": dict.fromkeys(SCOPES, percent), "samples_trained": 2.5e6, "bytes": sizes}
-    return Cell(point, summary=summary)
+    summary |= {"merged_updates": 9, "dropped_updates": {}, "to_target": None, "pacing": "arrivals"}
+    return Cell(point, summary=summary | keys)
 
 
 def test_tables_give_means_references_and_paired_differences(sweep_file):
@@ -272,6 +280,76 @@ def test_tables_give_means_references_and_paired_differences(sweep_file):
     assert [line[2] for line in differences(grid, cells)[1:]] == ["+2.5 ± 1.0 †", "+2.4 ± 1.0"]
     cells[0].summary = None
     assert differences(grid, cells)[1][1:3] == ["2", "+3.0 ± 0.7"]
+
+
+def by_column(lines):
+    return [dict(zip(lines[0], line, strict=True)) for line in lines[1:]]
+
+
+def test_no_seed_that_misses_the_target_is_averaged_away(sweep_file):
+    seeking = {"evaluation.target": {"general": 70}}
+    cases = {"all": seeking, "one misses": seeking, "one fails": seeking, "no target": {}}
+    grid = load_grid(sweep_file(grid={"case": cases}, seeds=[0, 1]), {})
+    quick = {"time_s": 600, "bytes": 2e6, "samples_trained": 1e6}
+    slow = {"time_s": 1800, "bytes": 6e6, "samples_trained": 3e6}
+    reached = [quick, slow, quick, None, quick, None, None, None]
+    cells = [finished(p, 70, to_target=r) for p, r in zip(grid.points, reached, strict=True)]
+    cells[5] = Cell(grid.points[5], error="diverged")
+    assert [line[-4:] for line in means(grid, cells)] == [
+        ["reached target", "to target, min", "to target, MB", "to target, M samples"],
+        ["2 of 2", "20 ± 14.1", "4 ± 2.83", "2 ± 1.41"],
+        ["1 of 2", "", "", ""],
+        ["1 of 2", "", "", ""],
+        ["", "", "", ""],
+    ]
+    assert not any("pace" in note for note in target_notes(cells))
+    cells[0].summary["pacing"] = "rounds"
+    assert "Rounds set the pace in 1 of 5 runs" in target_notes(cells)[-1]
+    assert target_notes(cells[6:]) == []
+
+
+def test_tables_show_an_untrained_ground_and_dropped_updates(sweep_file):
+    file = sweep_file(grid={"round_s": [1, 2, 3]}, seeds=[0, 1], baseline={"round_s": 1})
+    grid = load_grid(file, {})
+    cells = [finished(point, 10 + at) for at, point in enumerate(grid.points)]
+    for cell in cells[2:5]:
+        cell.summary["accuracy"]["ground"] = None
+    cells[0].summary |= {"merged_updates": 2, "dropped_updates": {"input_not_finite": 6}}
+    rows = by_column(means(grid, cells))
+    assert [row["ground"] for row in rows] == ["10.5 ± 0.7", "untrained", "untrained in 1"]
+    assert [row["updates dropped, %"] for row in rows] == ["37.5", "0", "0"]
+    changes = [(row["Δ general"], row["Δ ground"]) for row in by_column(differences(grid, cells))]
+    assert changes == [("+2.0 ± 0.0 †", ""), ("+4.0 ± 0.0 †", "")]
+
+
+def test_a_cell_that_stops_at_its_target_is_finished(sweep_file, tmp_path):
+    keys = TINY | SMALL_FLEET | {"rounds": 3, "evaluation.stop_at_target": True}
+    file = sweep_file(set=keys, grid={"evaluation.target": [{"general": 1}, {"general": 100}]})
+    run_sweep(file, {}, out := tmp_path / "out", jobs=1)
+    reached, missed = read_table(out, "results")
+    summary = read_summary(out / reached["folder"])
+    assert (reached["status"], missed["status"], summary["rounds_done"]) == (*["finished"] * 2, 1)
+    ledger = read_table(out / reached["folder"], "transfers")
+    sent = sum(int(row["bytes"]) for row in ledger if row["link"] != "onboard")
+    assert [float(reached[key]) for key in TO_TARGET] == [300, sent, summary["samples_trained"]]
+    assert [missed[key] for key in TO_TARGET] == [""] * 3
+    assert "Rounds set the pace in 2 of 2 runs" in (out / "table.md").read_text()
+    assert "2 finished already, 0 to run" in cli("sweep", file, "--out", out).stdout
+
+
+def test_a_hung_cell_fails_and_the_sweep_goes_on(sweep_file, tmp_path):
+    (tmp_path / "hangs.py").write_text(
+        "import time\nfrom fedorbit.strategies.isolated import Isolated\n"
+        "class Hangs(Isolated):\n    def plan(self, now):\n"
+        "        while now.round == 1: time.sleep(1)\n        return super().plan(now)\n"
+    )
+    cases = {"hangs": {"strategy.name": "hangs.py", "recovery.stall_s": 3}, "sound": None}
+    file = sweep_file(set=TINY | SMALL_FLEET | {"rounds": 2}, grid={"case": cases})
+    with pytest.raises(RunError, match="1 of 2 cells failed"):
+        run_sweep(file, {}, tmp_path / "out", jobs=1)
+    hung, sound = read_table(tmp_path / "out", "results")
+    assert (hung["status"], sound["status"]) == ("failed", "finished")
+    assert all(words in hung["error"] for words in ("hangs.py", "recovery.stall_s", "round 1"))
 
 
 def test_users_text_stays_text(sweep_file):
@@ -322,9 +400,19 @@ def test_a_folder_that_is_no_sweeps_is_left_alone(sweep_file, tmp_path):
 def test_the_shipped_sweeps_span_different_scenarios(name):
     points = load_grid(name, {}).points
     assert len({point.scenario.model_dump_json() for point in points}) == len(points)
-    assert len(points) == {"ablation": 24, "strategies": 20}.get(
+    assert len(points) == {"ablation": 24, "strategies": 21}.get(
         name, 12 if "table2" in name else 6
     )
+
+
+@pytest.mark.parametrize("name", sorted(PRESETS))
+def test_only_the_papers_sweeps_score_as_the_paper_does(name):
+    is_the_papers = name.startswith(("table2", "ablation"))
+    for scenario in (point.scenario for point in load_grid(name, {}).points):
+        assert scenario.evaluation.convention == ("paper" if is_the_papers else "on_board")
+        is_by_arrivals = scenario.strategy.name in ("fedasync", "fedbuff", "fedsat", "fedavg-sync")
+        assert scenario.pacing == ("arrivals" if is_by_arrivals else "rounds")
+        assert scenario.has_relays
 
 
 def test_set_narrows_an_axis():

@@ -3,6 +3,7 @@
 import json
 import re
 import shutil
+from pathlib import Path
 
 from support import SMALL_FLEET, TINY, read_summary
 
@@ -19,6 +20,15 @@ FAULTS = [
     {"kind": "corrupt", "target": "plane-0", "round": 0, "rounds": 2, "share": 0.5},
 ]
 EVENTFUL = TINY | SMALL_FLEET | {"rounds": 8, "ground.stations": STATIONS, "faults": FAULTS}
+OUTAGE = {"kind": "hang", "target": "sat-1-0", "at_s": 310, "duration_s": 45}
+# Satellites as clients, paced by arrivals, with no links between them.
+DOVES = EVENTFUL | {"links.isl.topology": "none", "strategy.name": "fedbuff"}
+DOVES["faults"] = [OUTAGE, OUTAGE | {"at_s": 500, "duration_s": 130}]
+DOVES["faults"] += [{"kind": "slow", "target": "plane-0", "at_s": 1000, "duration_s": 60}]
+POSTCARDS = EVENTFUL | {
+    "strategy.name": str(Path(__file__).with_name("postcards.py")),
+    "faults": [],
+}
 
 
 def page_data(html):

@@ -1,0 +1,3 @@
+from pages.conftest import doves, eventful, postcards
+
+__all__ = ["doves", "eventful", "postcards"]
