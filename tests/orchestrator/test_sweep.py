@@ -12,7 +12,7 @@ import psutil
 import pytest
 import yaml
 
-from fedorbit.errors import InputError, RunError
+from fedorbit.errors import InputError
 from fedorbit.orchestrator.api import resume
 from fedorbit.orchestrator.engine.observer import Observer
 from fedorbit.orchestrator.pages.groups import sweep_groups
@@ -325,7 +325,7 @@ def test_tables_show_an_untrained_ground_and_dropped_updates(sweep_file):
 def test_a_cell_that_stops_at_its_target_is_finished(sweep_file, tmp_path):
     keys = TINY | SMALL_FLEET | {"rounds": 3, "evaluation.stop_at_target": True}
     file = sweep_file(set=keys, grid={"evaluation.target": [{"general": 1}, {"general": 100}]})
-    run_sweep(file, {}, out := tmp_path / "out", jobs=1)
+    cli("sweep", file, "--out", out := tmp_path / "out")
     reached, missed = read_table(out, "results")
     summary = read_summary(out / reached["folder"])
     assert (reached["status"], missed["status"], summary["rounds_done"]) == (*["finished"] * 2, 1)
@@ -345,8 +345,8 @@ def test_a_hung_cell_fails_and_the_sweep_goes_on(sweep_file, tmp_path):
     )
     cases = {"hangs": {"strategy.name": "hangs.py", "recovery.stall_s": 3}, "sound": None}
     file = sweep_file(set=TINY | SMALL_FLEET | {"rounds": 2}, grid={"case": cases})
-    with pytest.raises(RunError, match="1 of 2 cells failed"):
-        run_sweep(file, {}, tmp_path / "out", jobs=1)
+    failed = cli("sweep", file, "--out", tmp_path / "out", "--jobs=1", status=1)
+    assert "1 of 2 cells failed" in failed.stderr
     hung, sound = read_table(tmp_path / "out", "results")
     assert (hung["status"], sound["status"]) == ("failed", "finished")
     assert all(words in hung["error"] for words in ("hangs.py", "recovery.stall_s", "round 1"))
