@@ -69,7 +69,8 @@ def _notes(orbit: OrbitRound, reasons: Sequence[Reason], merged: bool) -> Iterat
         yield Reason("faults", "Faults or low batteries acted on it, or on the ground.", facts)
     if merged:
         return
-    yield from shared_antennas(orbit)
+    if any(reason.cause.endswith("_in_flight") for reason in reasons):
+        yield from shared_antennas(orbit)
     later = (r for r in orbit.ground_merges if r.round > orbit.round and r.outcome == "merged")
     text = "None of its updates was merged later in the run."
     if row := next(later, None):

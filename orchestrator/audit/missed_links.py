@@ -50,7 +50,10 @@ def _no_pass(orbit: OrbitRound) -> Reason:
     if coming and coming[0] < closes_s:
         text = "Access is sampled, and its pass began only after the round had started."
     nearest = {"last": last, "next": coming}
-    facts = [f"{key} pass: {orbit.quote_pass(*p) if p else 'none'}" for key, p in nearest.items()]
+    facts = [
+        f"{key} pass: {orbit.quote_pass(*p) if p else 'none in the run'}"
+        for key, p in nearest.items()
+    ]
     return Reason("no_pass", text, facts)
 
 
@@ -134,7 +137,7 @@ def in_flight(orbit: OrbitRound, bundle: Bundle, word: str) -> Reason:
     """How far an `upload` or a `download` had got when the round closed."""
     opens_s, closes_s = orbit.span_s
     rows = [row for row in bundle.rows if row.start_s < closes_s and row.end_s >= opens_s]
-    come = [r for r in bundle.received if r.round <= orbit.round and r.end_s <= closes_s]
+    come = [r for r in bundle.received if r.end_s <= closes_s]
     ends = (row.offset + row.bytes for row in bundle.rows if row.outcome == "delivered")
     size_bytes = bundle.size_bytes or max(ends, default=None)
     progress = f"{sum(row.bytes for row in come):,}" + (f" of {size_bytes:,}" if size_bytes else "")
@@ -144,5 +147,9 @@ def in_flight(orbit: OrbitRound, bundle: Bundle, word: str) -> Reason:
     facts = [*map(orbit.quote, logged[:1] + logged[-1:])]
     facts += map(orbit.quote_transfer, corrupt or rows or come[-1:])
     if corrupt:
-        return Reason(f"{word}_corrupt", f"Its {word} failed its checksum; {progress}", facts)
-    return Reason(f"{word}_in_flight", f"Its {word} was still in flight: {progress}", facts)
+        return Reason(
+            f"{word}_corrupt", f"Its {word} {bundle.name} failed its checksum; {progress}", facts
+        )
+    return Reason(
+        f"{word}_in_flight", f"Its {word} {bundle.name} was still in flight: {progress}", facts
+    )

@@ -32,7 +32,13 @@ def why_unheard(orbit: OrbitRound) -> list[Reason]:
         return _by_the_ledger(orbit)
     if orbit.run.pacing is None:
         return _upload(orbit) or [_by_an_agents_log(orbit)]
-    return [*_upload(orbit), *_work(orbit)] or [Reason("unknown", "The log shows no cause.")]
+    steps = [row for row in orbit.events if row.node == orbit.client and _is_step(row)]
+    past = [row for row in steps if row.round <= orbit.round]
+    idle = "unknown", "The log shows no cause."
+    if orbit.run.pacing == "arrivals":
+        idle = "between_updates", "It had done its work, and was waiting out strategy.interval_s."
+    reasons = [*_upload(orbit), *_work(orbit, steps, past)]
+    return reasons or [Reason(*idle, [*map(orbit.quote, past[-1:])])]
 
 
 def _by_the_ledger(orbit: OrbitRound) -> list[Reason]:
@@ -48,26 +54,27 @@ def _by_the_ledger(orbit: OrbitRound) -> list[Reason]:
     return [*reasons, Reason("not_logged", text)]
 
 
-def _last_sent(orbit: OrbitRound, bundles: Iterable[Bundle]) -> Bundle | None:
-    sent = [bundle for bundle in bundles if bundle.sent and bundle.sent.round <= orbit.round]
-    return sent[-1] if sent else None
+def _sent(orbit: OrbitRound, bundles: Iterable[Bundle]) -> list[Bundle]:
+    return [bundle for bundle in bundles if bundle.sent and bundle.sent.round <= orbit.round]
+
+
+def _is_dropped(orbit: OrbitRound, bundle: Bundle) -> bool:
+    return (drop := bundle.drop) is not None and drop.round <= orbit.round
 
 
 def _upload(orbit: OrbitRound) -> list[Reason]:
-    """Of the last one, unless an earlier round saw the end of it."""
-    last = _last_sent(
-        orbit, (b for b in orbit.bundles.values() if b.dst == GROUND and b.size_bytes)
-    )
+    """The oldest and the newest that are on their way, and what became of the last."""
+    uploads = _sent(orbit, (b for b in orbit.bundles.values() if b.dst == GROUND and b.size_bytes))
+    moving = [b for b in uploads if not (has_arrived(orbit, b) or _is_dropped(orbit, b))]
+    reasons = [in_flight(orbit, bundle, "upload") for bundle in moving[:1] + moving[1:][-1:]]
     taken = {bundle_name(r.transfer_id) for r in orbit.ground_merges if r.round < orbit.round}
-    if last is None or last.name in taken:
-        return []
-    if (drop := last.drop) and drop.round <= orbit.round:
-        dropped = Reason("upload_dropped", "Its upload was dropped.", [orbit.quote(drop)])
-        return [dropped] if drop.round == orbit.round else []
-    if (row := last.delivery) and has_arrived(orbit, last):
-        text = "Its upload had arrived, and the ground had not merged it yet."
-        return [Reason("awaiting_merge", text, [orbit.quote_transfer(row)])]
-    return [in_flight(orbit, last, "upload"), *obstacles(orbit, DOWNLINK)]
+    for last in (bundle for bundle in uploads[-1:] if bundle.name not in taken):
+        if (drop := last.drop) and drop.round == orbit.round:
+            reasons.append(Reason("upload_dropped", "Its upload was dropped.", [orbit.quote(drop)]))
+        elif (row := last.delivery) and has_arrived(orbit, last):
+            text = "Its upload had arrived, and the ground had not merged it yet."
+            reasons.append(Reason("awaiting_merge", text, [orbit.quote_transfer(row)]))
+    return reasons + obstacles(orbit, DOWNLINK) if moving else reasons
 
 
 def _by_an_agents_log(orbit: OrbitRound) -> Reason:
@@ -76,10 +83,8 @@ def _by_an_agents_log(orbit: OrbitRound) -> Reason:
     return Reason("nothing_sent", text, [*map(orbit.quote, own)])
 
 
-def _work(orbit: OrbitRound) -> list[Reason]:
+def _work(orbit: OrbitRound, steps: Sequence[EventRow], past: Sequence[EventRow]) -> list[Reason]:
     """Under a `Strategy`, a client asks for the ground's model, begins, and uploads or declines."""
-    steps = [row for row in orbit.events if row.node == orbit.client and _is_step(row)]
-    past = [row for row in steps if row.round <= orbit.round]
     if orbit.run.pacing == "rounds":
         # A client that waits in vain calls the round dark only once it is over.
         begun = next((r for r in steps if r.event in _BEGINNINGS and r.value == orbit.round), None)
@@ -94,11 +99,8 @@ def _work(orbit: OrbitRound) -> list[Reason]:
             return _download(orbit) or [_still_training(orbit, past)]
     if past and past[-1].event in _BEGINNINGS:
         return [_still_training(orbit, past)]
-    reasons = _download(orbit)
-    if past and past[-1].round == orbit.round:
-        return reasons if past[-1].event == "sent" else [_refusal(orbit, past[-1]), *reasons]
-    text = "It had done its work, and was waiting out strategy.interval_s."
-    return reasons or [Reason("between_updates", text, [*map(orbit.quote, past[-1:])])]
+    refusals = (row for row in past[-1:] if row.round == orbit.round and row.event in _REFUSALS)
+    return [*(_refusal(orbit, row) for row in refusals), *_download(orbit)]
 
 
 def _is_step(row: EventRow) -> bool:
@@ -110,29 +112,30 @@ def _is_step(row: EventRow) -> bool:
 
 def _download(orbit: OrbitRound) -> list[Reason]:
     """If its last request for the ground's model was still open."""
-    bundles = list(orbit.bundles.values())
-    request = _last_sent(orbit, (bundle for bundle in bundles if bundle.payload == REQUEST))
-    later = bundles[bundles.index(request) :] if request else bundles
-    answer = _last_sent(orbit, (bundle for bundle in later if bundle.payload in ANSWERS))
-    if (last := answer or request) is None or (answer and has_arrived(orbit, answer)):
+    exchange = _sent(orbit, (b for b in orbit.bundles.values() if b.payload in (REQUEST, *ANSWERS)))
+    if not exchange:
         return []
-    if last.size_bytes and not (last.drop and last.drop.round <= orbit.round):
-        return [in_flight(orbit, last, "download"), *obstacles(orbit, UPLINK)]
-    facts = [orbit.quote(e) for e in [last.sent, *last.events] if e and e.round <= orbit.round]
-    if last is request and has_arrived(orbit, last):
+    last = exchange[-1]
+    is_answer, is_there = last.src == GROUND, has_arrived(orbit, last)
+    if is_answer and is_there:
+        return []
+    against = [] if is_there else obstacles(orbit, UPLINK if is_answer else DOWNLINK)
+    has_moved = any(row.round == orbit.round for row in last.rows)
+    if last.size_bytes and (has_moved or not _is_dropped(orbit, last)):
+        return [in_flight(orbit, last, "download"), *against]
+    text = "Its request for the model had not reached the ground."
+    if is_answer:
+        text = "The ground's answer to its request for the model had not come."
+    elif is_there:
         text = "The ground had its request for the model, and had not answered yet."
-        return [Reason("awaiting_answer", text, facts)]
-    text = (
-        "The ground's answer had not come." if answer else "Its request had not reached the ground."
-    )
-    waiting = Reason("awaiting_answer", text, facts)
-    return [*obstacles(orbit, UPLINK if answer else DOWNLINK), waiting]
+    facts = [orbit.quote(e) for e in [last.sent, *last.events] if e and e.round <= orbit.round]
+    return [*against, Reason("awaiting_answer", text, facts)]
 
 
 def _still_training(orbit: OrbitRound, steps: Sequence[EventRow]) -> Reason:
     since_s = steps[-1].time_s if steps else 0.0
     lately = [row for row in orbit.events if row.round <= orbit.round and row.time_s >= since_s]
-    hold_ups = [row for row in lately if row.event in _HOLD_UPS]
+    hold_ups = [row for row in lately if row.event in _HOLD_UPS and row.payload != ORBIT_UPDATE]
     latest = {row.node: row for row in lately if row.event.startswith("training_")}
     running = [
         row for row in latest.values() if row.event in ("training_started", "training_resumed")

@@ -36,7 +36,8 @@ class OrbitRound:
         self.own_merges = [r for r in run.merges if r.node in nodes and r.round <= round_index]
 
     def quote(self, row: EventRow) -> str:
-        words = [f"{row.node} at {row.time_s:.1f} s:", row.event, row.bundle, row.reason]
+        words = [f"{row.node} at {row.time_s:.1f} s:", row.event, row.payload, row.bundle]
+        words += ["-", row.reason] if row.reason else []
         if row.value is not None and row.event in _VALUES:
             words.append(_VALUES[row.event].format(row.value))
         # Escaped, since a method's words may hold a terminal's control codes.

@@ -17,6 +17,7 @@ from fedorbit.orchestrator.audit.rules import audit
 from support import REPOSITORY, TINY, cli, read_summary, read_table
 
 FIRST_FORMAT = REPOSITORY / "tests/formats/run-v1"
+SECOND_FORMAT = REPOSITORY / "tests/formats/run-v2"
 # Every rule has something to check in this run. Uploads are slow enough to go in parts.
 TROUBLED = TINY | {
     "rounds": 8,
@@ -76,6 +77,30 @@ class Copy:
         row = {"round": round_index, "kind": kind, "target": target, "origin": origin}
         return self.append("faults", row)
 
+    def strike_at(self, kind, target, time_s):
+        """For a tenth of a millisecond of round 0, and with the scenario and summary to match."""
+        fault = {"kind": kind, "target": target, "origin": "scenario"}
+        with self.editing("scenario.yaml") as scenario:
+            scenario["faults"].append(fault | {"at_s": time_s - 5e-5, "duration_s": 1e-4})
+        with self.editing("summary.json") as summary:
+            summary["faults"][kind] += 1
+        self.append(
+            "faults", fault | {"round": 0, "start_s": time_s - 5e-5, "end_s": time_s + 5e-5}
+        )
+
+    def rewrite_transfers(self, edit):
+        """`edit` returns a row, or None to delete it. The summary is changed to match."""
+        rows = list(filter(None, map(edit, read_table(self.folder, "transfers"))))
+        self._write("transfers", rows)
+        with self.editing("summary.json") as summary:
+            for link in summary["bytes"]:
+                summary["bytes"][link] = sum(int(r["bytes"]) for r in rows if r["link"] == link)
+
+    def rewrite_rounds(self, edit):
+        path = self.folder / "rounds.jsonl"
+        lines = [json.loads(line) for line in path.read_text().splitlines()]
+        path.write_text("".join(json.dumps(line | edit(line)) + "\n" for line in lines))
+
     @contextmanager
     def editing(self, name):
         path = self.folder / name
@@ -101,22 +126,35 @@ class Copy:
             writer.writerows(rows)
 
 
+def copy_of(folder, tmp_path):
+    leave = shutil.ignore_patterns("checkpoint", "report.html")
+    return Copy(shutil.copytree(folder, tmp_path / "run", ignore=leave))
+
+
 @pytest.fixture
 def copy(original, tmp_path):
-    leave = shutil.ignore_patterns("checkpoint")
-    return Copy(shutil.copytree(original, tmp_path / "run", ignore=leave))
+    return copy_of(original, tmp_path)
 
 
 MODEL = {"round": "0", "path": "relay-1>sat-1-1", "payload": "orbit_model"}
 UPDATE = {"round": "0", "src": "sat-1-1", "payload": "satellite_update"}
-FAR = {"round": "0", "path": "relay-1>sat-1-1>sat-1-2", "payload": "orbit_model"}
+FAR = {"round": "0", "path": "relay-1>sat-1-3>sat-1-2", "payload": "orbit_model"}
+BEHIND_FAR = {"round": "0", "path": "relay-1>sat-1-3", "payload": "orbit_model"}
+SENT = {"round": "0", "node": "sat-1-1", "event": "sent"}
 MERGE = {"round": "0", "source": "sat-1-1"}
 DOWN = {"link": "downlink"}
 PLANTED = []
 
 
-def plants(rule):
-    return lambda plant: PLANTED.append(pytest.param(rule, plant, id=plant.__name__))
+def plants(rule, folders=(None,)):
+    """In the troubled run, which None stands for, or in a folder of an earlier format."""
+
+    def register(plant):
+        for folder in folders:
+            name = plant.__name__ + (f"-{folder.name}" if folder else "")
+            PLANTED.append(pytest.param(rule, plant, folder, id=name))
+
+    return register
 
 
 def times_s(row):
@@ -132,7 +170,7 @@ def a_window_without_its_pass(copy):
 
 @plants("pass")
 def a_window_past_its_round(copy):
-    return copy.change("links", DOWN | {"round": "1", "end_s": "600.0"}, end_s=600.01)
+    return copy.change("links", DOWN | {"round": "1"}, end_s=600.01)
 
 
 @plants("grant")
@@ -152,9 +190,15 @@ def a_backhaul_that_the_scenario_lacks(copy):
 
 @plants("antennas")
 def a_second_satellite_on_one_antenna(copy):
-    window = copy.find("links", **DOWN)
-    other = "sat-0-0" if window["src"] != "sat-0-0" else "sat-0-1"
-    return copy.append("links", window | {"src": other})
+    row = copy.find("transfers", src="sat-4-0", **DOWN)
+    return copy.append("transfers", row | {"src": "sat-0-1", "path": "sat-0-1>ground"})
+
+
+@plants("antennas", [SECOND_FORMAT])
+def a_second_window_on_one_antenna(copy):
+    with copy.editing("scenario.yaml") as scenario:
+        scenario["ground"]["antennas"] = 1
+    return copy.append("links", copy.find("links", src="sat-0-0", **DOWN) | {"src": "sat-0-1"})
 
 
 @plants("window")
@@ -165,7 +209,7 @@ def a_transfer_without_its_window(copy):
 
 @plants("window")
 def a_transfer_that_outlasts_its_window(copy):
-    row = copy.find("transfers", outcome="partial", **DOWN)
+    row = copy.find("transfers", outcome="partial", src="sat-3-3", **DOWN)
     return copy.retime(row, float(row["start_s"]), float(row["end_s"]) + 0.001)
 
 
@@ -181,10 +225,30 @@ def a_transfer_that_ignores_loss(copy):
     return copy.place("transfers", MODEL)
 
 
+@plants("rate", [None, FIRST_FORMAT, SECOND_FORMAT])
+def ground_bytes_divided_by_100(copy):
+    def shrink(row):
+        cells = ("bytes", "offset", "resent_bytes") if row["link"].endswith("link") else ()
+        return row | {cell: int(row[cell]) // 100 for cell in cells if cell in row}
+
+    copy.rewrite_transfers(shrink)
+    return copy.place("transfers", DOWN)
+
+
+@plants("rate", [None, SECOND_FORMAT])
+def resent_bytes_with_no_loss(copy):
+    return copy.change("transfers", {"round": "0", "link": "isl"}, resent_bytes=1)
+
+
+@plants("rate")
+def loss_with_no_resent_bytes(copy):
+    return copy.change("transfers", DOWN | {"round": "3", "src": "sat-0-0"}, resent_bytes=0)
+
+
 @plants("overlap")
 def two_transfers_on_one_hop(copy):
-    start_s, end_s, *rest = times_s(copy.find("transfers", **FAR))
-    return copy.retime(FAR, start_s - 0.001, end_s - 0.001, *rest)
+    start_s, end_s = times_s(copy.find("transfers", **BEHIND_FAR))
+    return copy.retime(BEHIND_FAR, start_s - 0.001, end_s - 0.001)
 
 
 @plants("hops")
@@ -217,7 +281,31 @@ def a_payload_delivered_twice(copy):
     return copy.append("transfers", copy.find("transfers", **MODEL))
 
 
+@plants("parts")
+def a_bundle_delivered_short_of_its_size(copy):
+    copy.change("events", SENT, value=float(copy.find("events", **SENT)["value"]) + 1)
+    return copy.place("transfers", UPDATE)
+
+
 @plants("forwarding")
+def a_transfer_that_nobody_sent(copy):
+    copy.remove("events", SENT)
+    return copy.place("transfers", UPDATE)
+
+
+@plants("forwarding")
+def a_transfer_of_a_bundle_that_had_expired(copy):
+    copy.append("events", copy.find("events", **SENT) | {"event": "expired"})
+    return copy.place("transfers", UPDATE)
+
+
+@plants("forwarding")
+def an_update_whose_model_never_came(copy):
+    copy.remove("transfers", MODEL)
+    return copy.place("events", SENT)
+
+
+@plants("forwarding", [None, SECOND_FORMAT])
 def a_gateway_sends_what_it_never_had(copy):
     row = copy.find("transfers", **DOWN)
     copy.remove("transfers", {"payload": "orbit_update", "dst": row["src"], "round": row["round"]})
@@ -232,22 +320,54 @@ def a_gateway_sends_what_came_corrupt(copy):
     return copy.place("transfers", row)
 
 
-@plants("forwarding")
+@plants("forwarding", [None, SECOND_FORMAT])
 def an_update_before_its_model(copy):
-    briefed_s = float(copy.find("transfers", **MODEL)["end_s"])
-    return copy.retime(UPDATE, briefed_s - 0.001, briefed_s + 0.1)
+    model = copy.find("transfers", payload="orbit_model")
+    update, briefed_s = {"src": model["dst"], "payload": "satellite_update"}, float(model["end_s"])
+    return copy.retime(update, briefed_s - 0.001, briefed_s + 0.1)
 
 
 @plants("dead_node")
 def a_transfer_through_a_crashed_satellite(copy):
-    copy.strike("crash", "sat-1-1", 0)
+    copy.strike("crash", "sat-1-3", 0)
     return copy.place("transfers", FAR)
 
 
 @plants("dead_node")
 def an_update_from_a_hung_satellite(copy):
     copy.strike("hang", "sat-1-1", 0)
+    return copy.place("events", SENT)
+
+
+@plants("dead_node", [SECOND_FORMAT])
+def an_old_update_from_a_hung_satellite(copy):
+    copy.strike("hang", "sat-0-1", 0)
+    return copy.place("transfers", {"src": "sat-0-1"})
+
+
+@plants("dead_node")
+def a_crash_in_the_midst_of_a_hop(copy):
+    copy.strike_at("crash", "sat-1-1", times_s(copy.find("transfers", **UPDATE))[0] + 0.01)
     return copy.place("transfers", UPDATE)
+
+
+@plants("dead_node")
+def a_relay_that_outlives_its_host(copy):
+    copy.strike_at("crash", "sat-1-0", times_s(copy.find("transfers", **MODEL))[0] + 0.01)
+    return copy.place("transfers", MODEL)
+
+
+@plants("dead_node")
+def a_hang_at_the_instant_of_sending(copy):
+    copy.strike_at("hang", "sat-1-1", float(copy.find("events", **SENT)["time_s"]))
+    return copy.place("events", SENT)
+
+
+@plants("dead_node")
+def a_gateway_that_hangs_in_the_midst_of_an_upload(copy):
+    row = copy.find("transfers", **DOWN)
+    copy.strike_at("hang", row["src"], float(row["start_s"]) + 10)
+    return copy.place("transfers", row)
 
 
 @plants("dead_node")
@@ -268,9 +388,21 @@ def a_transfer_that_runs_into_a_later_crash(copy):
     return copy.retime(UPDATE, 1799.9, 1800.1)
 
 
+@plants("dead_node", [SECOND_FORMAT])
+def a_booking_that_runs_into_a_foretold_crash(copy):
+    copy.strike("crash", "sat-0-2", 1)
+    return copy.retime({"src": "sat-0-2"}, 299.9, 300.1)
+
+
+@plants("link_down")
+def a_link_that_fails_in_the_midst_of_a_second_hop(copy):
+    copy.strike_at("link_down", "sat-1-2:sat-1-3", times_s(copy.find("transfers", **FAR))[2] + 0.01)
+    return copy.place("transfers", FAR)
+
+
 @plants("link_down")
 def a_transfer_over_a_link_that_is_down_one_way(copy):
-    copy.strike("link_down", "sat-1-1>sat-1-2", 0)
+    copy.strike("link_down", "sat-1-3>sat-1-2", 0)
     return copy.place("transfers", FAR)
 
 
@@ -281,6 +413,19 @@ def a_transfer_in_a_plane_whose_links_are_down(copy):
 
 
 @plants("resting")
+def a_gateway_that_rests_in_the_midst_of_an_upload(copy):
+    row = copy.find("transfers", **DOWN)
+    rest = {"round": 0, "time_s": float(row["start_s"]) + 10, "node": row["src"]}
+    copy.append("events", rest | {"event": "resting"})
+    return copy.place("transfers", row)
+
+
+@plants("resting")
+def a_rest_that_was_never_logged(copy):
+    return copy.change("power", {"round": "1"}, resting=1)
+
+
+@plants("resting", [SECOND_FORMAT])
 def a_resting_gateway(copy):
     row = copy.find("transfers", **DOWN)
     copy.change("power", {"round": row["round"], "satellite": row["src"]}, resting=1)
@@ -369,10 +514,41 @@ def a_better_accuracy(copy):
 
 @plants("totals")
 def an_orbit_visible_without_a_pass(copy):
-    path = copy.folder / "rounds.jsonl"
-    first, *rest = path.read_text().splitlines()
-    path.write_text("\n".join([json.dumps(json.loads(first) | {"visible": [0]}), *rest]))
+    copy.rewrite_rounds(lambda line: {"visible": [0, *line["visible"]]})
     return "rounds.jsonl", 1
+
+
+@plants("totals", [None, FIRST_FORMAT])
+def all_downloads_deleted(copy):
+    first = copy.find("transfers", link="uplink")
+    copy.rewrite_transfers(lambda row: None if row["payload"] == "ground_model" else row)
+    return "rounds.jsonl", int(first["round"]) + 1
+
+
+@plants("totals", [None, FIRST_FORMAT, SECOND_FORMAT])
+def a_personal_accuracy_that_the_orbits_contradict(copy):
+    def raised(holder):
+        scores = holder.get("accuracy")
+        return {"accuracy": scores | {"personal": scores["personal"] + 1}} if scores else {}
+
+    copy.rewrite_rounds(raised)
+    with copy.editing("summary.json") as summary:
+        summary |= raised(summary)
+    return "rounds.jsonl", summary["rounds_done"]
+
+
+@plants("totals")
+def a_dropped_update_that_the_summary_hides(copy):
+    with copy.editing("summary.json") as summary:
+        summary["dropped_updates"]["input_not_finite"] -= 1
+    return "summary.json", None
+
+
+@plants("totals")
+def a_target_that_was_never_reached(copy):
+    with copy.editing("summary.json") as summary:
+        summary["to_target"] = {"time_s": 300, "bytes": 1, "samples_trained": 1}
+    return "summary.json", None
 
 
 @plants("totals")
@@ -414,16 +590,26 @@ def test_a_troubled_run_passes_with_every_rule_at_work(original):
     assert {planted.values[0] for planted in PLANTED} == set(RULES)
 
 
-@pytest.mark.parametrize(("rule", "plant"), PLANTED)
-def test_a_planted_violation_is_found_at_its_line(copy, rule, plant):
-    file, line = plant(copy)
+@pytest.mark.parametrize(("rule", "plant", "folder"), PLANTED)
+def test_a_planted_violation_is_found_at_its_line(original, tmp_path, rule, plant, folder):
+    file, line = plant(copy := copy_of(folder or original, tmp_path))
     assert (rule, file, line) in [each[:3] for each in audit(copy.folder).violations]
 
 
-def test_an_unforeseen_crash_may_cut_into_an_earlier_rounds_transfer(copy):
-    copy.retime(UPDATE, 1799.9, 1800.1)
-    copy.change("faults", {"target": "sat-1-1"}, origin="live")
-    assert "dead_node" not in [each.rule for each in audit(copy.folder).violations]
+def test_in_format_2_an_unforeseen_crash_may_cut_into_an_earlier_rounds_booking(tmp_path):
+    copy = copy_of(SECOND_FORMAT, tmp_path)
+    copy.strike("crash", "sat-0-2", 1, "live")
+    place = copy.retime({"src": "sat-0-2"}, 299.9, 300.1)
+    assert ("dead_node", *place) not in [each[:3] for each in audit(copy.folder).violations]
+
+
+def test_a_link_that_is_back_before_its_hop_spares_the_transfer(copy):
+    first_s, *_ = times_s(copy.find("transfers", **FAR))
+    copy.strike_at("link_down", "sat-1-2:sat-1-3", first_s + 0.01)
+    # Only links.csv, which still calls the link open, is wrong.
+    assert {(each.rule, each.file) for each in audit(copy.folder).violations} == {
+        ("link_down", "links.csv")
+    }
 
 
 def test_the_command_exits_by_its_verdict_and_keeps_its_output_short(copy):
@@ -431,7 +617,7 @@ def test_the_command_exits_by_its_verdict_and_keeps_its_output_short(copy):
     with copy.editing("scenario.yaml") as scenario:
         scenario["links"]["isl"]["rate_mbps"] = 1
     lines = cli("audit", copy.folder, status=1).stdout.splitlines()
-    assert lines[0] == "links.csv:2: grant: 100 Mbps is above the scenario's 1"
+    assert lines[0] == "links.csv:4: grant: 100 Mbps is above the scenario's 1"
     assert len(lines) < 15 < len(audit(copy.folder).violations)
     assert "not a whole run folder" in cli("audit", copy.folder / "models", status=2).stderr
 
@@ -453,8 +639,8 @@ def test_a_killed_run_is_audited_up_to_its_last_commit(copy, run_tiny):
 @pytest.mark.parametrize(
     ("name", "old", "new", "message"),
     [
-        ("transfers.csv", ",isl,", ",laser,", "transfers.csv, line 2: 'laser' is no valid link"),
-        ("links.csv", ",100.0,", ",nan,", "links.csv, line 2: 'nan' is no valid rate_mbps"),
+        ("transfers.csv", ",isl,", ",laser,", "transfers.csv, line 6: 'laser' is no valid link"),
+        ("links.csv", ",100.0,", ",nan,", "links.csv, line 4: 'nan' is no valid rate_mbps"),
         ("merges.csv", ",merged", "", "merges.csv, line .*: 7 cells stand under 8 columns"),
         ("contacts.csv", ",", ";", "names no column 'satellite'"),
         ("scenario.yaml", "round_s: 300.0", "round_s: soon", "scenario.yaml: round_s: "),
@@ -475,6 +661,9 @@ def test_the_audit_shares_no_code_with_what_it_checks():
     )
     modules = subprocess.check_output([sys.executable, "-c", program], text=True).split()
     banned = (
+        "fedorbit.orchestrator.engine",
+        "fedorbit.agents",
+        "fedorbit.strategies",
         "fedorbit.network",
         "fedorbit.faults",
         "fedorbit.services",
