@@ -1,5 +1,6 @@
 """Cheap runs for the simulator's tests, and their tables as typed rows."""
 
+from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
 from types import SimpleNamespace
@@ -58,15 +59,22 @@ def _typed(key, text):
         return text
 
 
-def without_report():
-    return patch("fedorbit.orchestrator.engine.running.write_report")
+@contextmanager
+def without_overheads():
+    """The report, the list of torch's requirements and waits for the disk outweigh such a run."""
+    with (
+        patch("fedorbit.orchestrator.engine.running.write_report"),
+        patch("fedorbit.plugin_imports._add_library"),
+        patch("os.fsync", lambda file: None),
+    ):
+        yield
 
 
 def simulate(folder, keys, **options):
-    with without_report():
+    with without_overheads():
         return Run(run("demo", CHEAP | keys, out=folder, **{"in_process": True} | options))
 
 
 def extend(folder, rounds):
-    with without_report():
+    with without_overheads():
         return Run(resume(folder, {"rounds": rounds}, in_process=True))

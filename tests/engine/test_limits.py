@@ -54,7 +54,6 @@ def test_a_thin_uplink_carries_the_model_over_several_passes(run_tiny, compressi
     first = next(row["transfer_id"] for row in uplink if row["outcome"] == "delivered")
     parts = [row for row in uplink if row["transfer_id"] == first]
     open_s = sum(map(lasts_s, parts))
-    print(f"{compression}: {open_s:.0f} s of open link in {len(parts)} parts")
     assert open_s == pytest.approx(share * 338_486 * 32 / 5000, rel=0.015)
     # No pass at 550 km lasts ten minutes.
     assert float(parts[-1]["end_s"]) - float(parts[0]["start_s"]) > open_s + 600

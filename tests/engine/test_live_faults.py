@@ -4,7 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from engine.scripts import A, B, contact, ledger, send, train
-from engine.simulation import Run, without_report
+from engine.simulation import Run, without_overheads
 
 from fedorbit.errors import InputError
 from fedorbit.orchestrator.api import run
@@ -34,7 +34,7 @@ class Injector(Observer):
 
 
 def rerun(folder, out, **options):
-    with without_report():
+    with without_overheads():
         return Run(run(folder / "scenario.yaml", out=out, in_process=True, **options))
 
 

@@ -1,19 +1,19 @@
 """The stated effect of each kind of fault, read from the folders of small runs."""
 
+import itertools
+
 import numpy as np
 import pytest
+from engine.simulation import simulate
 from safetensors.numpy import load_file
 
-from fedorbit.orchestrator.api import run
 from support import ALWAYS_IN_VIEW, assert_same_run, check_ledger, read_table
 
 BASE = ALWAYS_IN_VIEW | {
     "rounds": 4,
     "constellation.planes": 2,
-    "data.alpha": 100,
-    "data.options": {"samples": 200},
+    "data.options": {"samples": 200, "classes": 3},
     "strategy": {"name": "fedavg", "epochs": 1},
-    "evaluation.last_rounds": 1,
 }
 # Each satellite returns its own count of samples as every weight, so a merge can be worked by hand.
 COUNTING = """
@@ -38,10 +38,12 @@ class Counting(FedAvg):
 
 
 @pytest.fixture
-def with_faults(run_tiny):
-    def with_faults(*faults, **overrides):
-        in_round_2 = [{"round": 2} | fault for fault in faults]
-        result = run_tiny(BASE | {"faults": in_round_2} | overrides)
+def with_faults(tmp_path):
+    folders = (tmp_path / f"run-{index}" for index in itertools.count())
+
+    def with_faults(*faults, in_process=True, **overrides):
+        keys = BASE | {"faults": [{"round": 2} | fault for fault in faults]} | overrides
+        result = simulate(next(folders), keys, in_process=in_process)
         check_ledger(result.folder)
         return result
 
@@ -59,7 +61,7 @@ def counting(with_faults, tmp_path):
         shards = np.zeros((overrides.get("constellation.planes", 2), 4))
         for row in read_table(result.folder, "partition"):
             shards[tuple(map(int, row["satellite"].split("-")[1:]))] += int(row["samples"])
-        orbit, ground = (model_of(result, n)["fc1.weight"][0, 0] for n in ("orbit-0", "ground"))
+        orbit, ground = (model_of(result, n)["hidden.weight"][0, 0] for n in ("orbit-0", "ground"))
         return orbit, ground, shards
 
     return counting
@@ -99,14 +101,14 @@ def test_a_merge_renormalises_over_those_who_answered(counting, fault):
     assert orbit == pytest.approx((others**2).sum() / others.sum(), rel=1e-6)
 
 
-def test_a_crashed_satellite_loses_its_windows_and_models_go_the_other_way(with_faults):
-    result = with_faults({"kind": "crash", "target": "sat-0-1"})
-    assert not [r for r in rows(result, "links") if "sat-0-1" in (r["src"], r["dst"])]
-    assert rows(with_faults(), "links", src="ground", dst="sat-0-1")
+def test_a_crashed_satellite_loses_its_contacts_and_models_go_the_other_way(with_faults):
+    result = with_faults({"kind": "crash", "target": "sat-0-3"})
+    assert not [r for r in rows(result, "links") if "sat-0-3" in (r["src"], r["dst"])]
+    assert rows(with_faults(), "links", src="ground", dst="sat-0-3")
     paths = [rows(result, "transfers", n, dst="sat-0-2", payload="orbit_model") for n in (1, 2, 3)]
-    assert [each[0]["path"].split(">")[1] for each in paths] == ["sat-0-1", "sat-0-3", "sat-0-1"]
-    assert outcomes(result, "relay-0")["sat-0-1"] == "unreachable"
-    assert outcomes(result, "relay-0", 3)["sat-0-1"] == "merged"
+    assert [each[0]["path"].split(">")[1] for each in paths] == ["sat-0-3", "sat-0-1", "sat-0-3"]
+    assert outcomes(result, "relay-0")["sat-0-3"] == "unreachable"
+    assert outcomes(result, "relay-0", 3)["sat-0-3"] == "merged"
 
 
 @pytest.mark.parametrize("kind", ["crash", "hang"])
@@ -137,19 +139,20 @@ def test_without_the_ground_every_orbit_is_dark(with_faults, target):
 
 
 def test_a_hung_satellite_forwards_and_keeps_its_relay_waiting(with_faults):
-    result = with_faults({"kind": "hang", "target": "sat-0-1"}, **{"compute.wait_s": 50})
-    (sent,) = rows(result, "transfers", dst="sat-0-1", payload="orbit_model")
-    assert rows(result, "transfers", path="relay-0>sat-0-1>sat-0-2")
-    assert not rows(result, "transfers", src="sat-0-1")
-    assert outcomes(result, "relay-0")["sat-0-1"] == "no_answer"
-    assert float(rows(result, "merges", node="relay-0")[0]["time_s"]) == float(sent["end_s"]) + 50
+    result = with_faults({"kind": "hang", "target": "sat-0-3"}, **{"compute.wait_s": 50})
+    (sent,) = rows(result, "transfers", dst="sat-0-3", payload="orbit_model")
+    assert rows(result, "transfers", path="relay-0>sat-0-3>sat-0-2")
+    assert not rows(result, "transfers", src="sat-0-3")
+    assert outcomes(result, "relay-0")["sat-0-3"] == "no_answer"
+    merged_s = float(rows(result, "merges", node="relay-0")[0]["time_s"])
+    assert merged_s == pytest.approx(float(sent["end_s"]) + 1 + 50)
 
 
 def test_a_straggler_within_the_wait_only_delays(with_faults):
     result = with_faults({"kind": "straggle", "target": "sat-0-3", "delay_s": 40})
     (sent,) = rows(result, "transfers", dst="sat-0-3", payload="orbit_model")
     (back,) = rows(result, "transfers", src="sat-0-3", payload="satellite_update")
-    assert float(back["start_s"]) == float(sent["end_s"]) + 40
+    assert float(back["start_s"]) == pytest.approx(float(sent["end_s"]) + 1 + 40)
     assert result.summary["model_hash"] == with_faults().summary["model_hash"]
 
 
@@ -177,22 +180,29 @@ def test_loss_and_slowness_lengthen_a_hop(with_faults):
     hops = [rows(result, "transfers", n, dst="sat-0-0", payload="orbit_model")[0] for n in range(3)]
     size = int(hops[0]["bytes"])
     clean_s = 8 * size / 100e6
-    assert [*map(lasts_s, hops)] == pytest.approx(
-        [clean_s / 0.8, clean_s / 0.4, clean_s / 0.08 + 3]
-    )
-    assert [int(h["resent_bytes"]) for h in hops] == [size / 4, size * 1.5, size / 4]
+    # The hop on board has none of the ring's own loss.
+    assert [*map(lasts_s, hops)] == pytest.approx([clean_s, clean_s / 0.5, clean_s / 0.1 + 3])
+    assert [int(hop["resent_bytes"]) for hop in hops] == [0, size, 0]
+
+
+def test_a_faults_loss_adds_to_the_links_own(with_faults):
+    lossy = {"kind": "loss", "target": "plane-0", "share": 0.5}
+    result = with_faults(lossy, **{"links.isl.loss": 0.2})
+    losses = [float(rows(result, "links", n, src="relay-0", link="isl")[0]["loss"]) for n in (1, 2)]
+    assert losses == pytest.approx([0.2, 0.6])
 
 
 def test_corrupt_bytes_are_caught_and_sent_again(with_faults):
-    faults = [{"kind": "corrupt", "target": "plane-*", "share": 0.08, "round": 0, "rounds": None}]
+    faults = [{"kind": "corrupt", "target": "plane-*", "share": 0.12, "round": 0, "rounds": None}]
     result = with_faults(*faults, rounds=10)
     corrupt = [row for row in read_table(result.folder, "transfers") if row["outcome"] == "corrupt"]
-    assert {row["link"] for row in corrupt} == {"isl", "uplink", "downlink"}
+    assert {row["link"] for row in corrupt} == {"isl", "onboard", "uplink", "downlink"}
     assert result.summary["model_hash"] == with_faults(rounds=10).summary["model_hash"]
 
 
 def test_a_link_that_corrupts_everything_is_given_up(with_faults):
-    result = with_faults({"kind": "corrupt", "target": "relay-0:sat-0-0", "share": 1})
+    on_board = {"kind": "corrupt", "target": "relay-0:sat-0-0", "share": 1, "one_way": True}
+    result = with_faults(on_board)
     tries = rows(result, "transfers", dst="sat-0-0", payload="orbit_model")
     assert [row["outcome"] for row in tries] == ["corrupt"] * 4
     assert outcomes(result, "relay-0")["sat-0-0"] == "unreachable"
@@ -253,10 +263,10 @@ def test_a_relay_that_uploads_changes_can_be_poisoned_too(with_faults):
 
 
 def test_work_that_runs_past_its_round_stops_at_a_crash(with_faults):
-    slow = {"compute.samples_per_s": 0.05}
+    slow = {"compute.least_training_s": 400}
     result = with_faults({"kind": "crash", "target": "sat-0-1", "round": 1}, **slow)
-    assert outcomes(with_faults(**slow), "relay-0", 0)["sat-0-1"] == "merged"
-    assert outcomes(result, "relay-0", 0)["sat-0-1"] == "unreachable"
+    assert outcomes(with_faults(**slow), "relay-0", 1)["sat-0-1"] == "merged"
+    assert outcomes(result, "relay-0", 1)["sat-0-1"] == "no_answer"
 
 
 EVERY_KIND = [
@@ -274,22 +284,20 @@ EVERY_KIND = [
 ]
 
 
-def test_both_transports_agree_under_every_kind(run_tiny):
+def test_both_transports_agree_under_every_kind(with_faults):
     faults = [fault | {"round": index + 1} for index, fault in enumerate(EVERY_KIND)]
-    overrides = BASE | {"faults": faults, "rounds": 14, "strategy": {"name": "fedorbit"}}
-    over_grpc = run_tiny(overrides, in_process=False)
+    overrides = {"rounds": 14, "strategy": {"name": "fedorbit"}}
+    over_grpc = with_faults(*faults, in_process=False, **overrides)
     assert over_grpc.summary["accidents"] == []
     assert len(over_grpc.summary["faults"]) == 9
-    assert check_ledger(over_grpc.folder)
-    assert_same_run(over_grpc.folder, run_tiny(overrides).folder)
+    assert_same_run(over_grpc.folder, with_faults(*faults, **overrides).folder)
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize("fault", EVERY_KIND, ids=lambda fault: fault["kind"])
-def test_both_transports_agree_under_each_kind(with_faults, tmp_path, fault):
+def test_both_transports_agree_under_each_kind(with_faults, fault):
     in_process = with_faults(fault)
-    run(in_process.folder / "scenario.yaml", out=tmp_path / "grpc")
-    assert_same_run(in_process.folder, tmp_path / "grpc")
+    assert_same_run(in_process.folder, with_faults(fault, in_process=False).folder)
     effects = [
         (result.summary["model_hash"], read_table(result.folder, "transfers"))
         for result in (in_process, with_faults())
