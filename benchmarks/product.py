@@ -44,10 +44,12 @@ def command_s(*arguments: str) -> float:
     return min(times_s)
 
 
-def timed_run(preset: str, overrides: Mapping[str, Any], flags: Sequence[str] = ()) -> Timed:
+def timed_run(
+    preset: str, overrides: Mapping[str, Any], flags: Sequence[str] = (), program: str = FEDORBIT
+) -> Timed:
     """`overrides` must set `rounds`."""
     with tempfile.TemporaryDirectory() as folder:
-        command = [FEDORBIT, "run", preset, *options(overrides), *flags, "--out", folder]
+        command = [program, "run", preset, *options(overrides), *flags, "--out", folder]
         log = Path(folder, "rounds.jsonl")
         began_s = time.perf_counter()
         with subprocess.Popen(command, stdout=subprocess.DEVNULL) as process:

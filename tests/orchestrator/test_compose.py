@@ -257,6 +257,16 @@ def small(clone, tmp_path):
 
 
 @pytest.mark.docker
+def test_agents_run_in_a_deployment_whose_relay_they_do_not_use(small, tmp_path):
+    shutil.copy(REPOSITORY / "examples/ring_average.py", tmp_path / "inputs")
+    with up(small, FEDORBIT_SET="strategy.name=ring_average.py rounds=6") as run:
+        assert_prometheus_agrees(run, targets=5)
+    assert {row["payload"] for row in check_ledger(run)} == {"model"}
+    cli("run", run / "scenario.yaml", "--in-process", "--out", tmp_path / "local")
+    assert_same_run(tmp_path / "local", run)
+
+
+@pytest.mark.docker
 def test_restarted_containers_change_nothing(small, tmp_path):
     with closing(Deployment(small, {"FEDORBIT_SPEED": "1000"})) as deployment:
         deployment.play(5)
