@@ -52,12 +52,12 @@ def nominal_rates_mbps(run: Run) -> dict[str, float]:
 
 
 def check_links(run: Run, found: Findings) -> None:
-    rates_mbps, links = nominal_rates_mbps(run), set(run.possible_links())
-    # Formats 1 and 2 call the hop on board an ISL.
-    earlier = {(src, dst, ISL if link == ONBOARD else link) for src, dst, link in links}
+    rates_mbps = nominal_rates_mbps(run)
     found.checked["grant"] += len(run.contacts)
     for row in run.contacts:
-        if (row.src, row.dst, row.link) not in (links if run.is_timed(row.round) else earlier):
+        # Formats 1 and 2 call the hop on board an ISL.
+        kinds = (ISL, ONBOARD) if row.link == ISL and not run.is_timed(row.round) else (row.link,)
+        if run.links_from[row.src].isdisjoint((row.dst, kind) for kind in kinds):
             message = f"the scenario has no {row.link} from {row.src} to {row.dst}"
             found.blame("grant", run.place(row), message)
         elif row.rate_mbps > (most := rates_mbps[row.link]):

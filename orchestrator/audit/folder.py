@@ -4,6 +4,7 @@ import math
 from array import array
 from collections import defaultdict
 from collections.abc import Iterator
+from functools import cached_property
 from itertools import pairwise
 from pathlib import Path
 from typing import Any, TypeVar
@@ -88,8 +89,15 @@ class Run:
     def client_of(self, node: str) -> str:
         return relay_name(plane_of(node)) if self.has_relays and node != GROUND else node
 
-    def possible_links(self) -> Iterator[tuple[str, str, str]]:
-        """Each source and destination that the scenario's links join, with the kind."""
+    @cached_property
+    def links_from(self) -> defaultdict[str, set[tuple[str, str]]]:
+        """By node: the far end and the kind of each link that the scenario gives it."""
+        links = defaultdict(set)
+        for src, dst, link in self._possible_links():
+            links[src].add((dst, link))
+        return links
+
+    def _possible_links(self) -> Iterator[tuple[str, str, str]]:
         links = self.terms.links
         hops = [(GROUND, client, BACKHAUL) for client in self.clients if links.backhaul]
         for plane, satellites in self.planes.items():
@@ -114,8 +122,7 @@ class Run:
         self.events = self._committed(schema.EventRow)
         passes = defaultdict(list)
         for row in self._committed(schema.PassRow):
-            rise, fall = row.start - self.terms.start, row.end - self.terms.start
-            passes[row.satellite].append((rise.total_seconds(), fall.total_seconds(), row))
+            passes[row.satellite].append((*row.span_s(self.terms.start), row))
         self.passes: defaultdict[str, Spans[schema.PassRow]] = defaultdict(Spans)
         """By satellite."""
         self.passes.update({satellite: Spans(each) for satellite, each in passes.items()})

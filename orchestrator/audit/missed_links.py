@@ -87,10 +87,10 @@ def _against(
             facts = [*map(outages.describe, causes), orbit.quote_pass(*each)]
             yield Reason(*_name(causes[0], row, link), facts)
     if row.satellite not in reached:
-        ring = (hop[:2] for hop in orbit.run.possible_links() if GROUND not in hop)
-        cuts = [
-            c for hop in ring if hop[0] in orbit.nodes for c in outages.closing(*hop, "", span_s)
-        ]
+        ring = (
+            (a, b) for a in orbit.nodes for b, _ in sorted(orbit.run.links_from[a]) if b != GROUND
+        )
+        cuts = [cause for hop in ring for cause in outages.closing(*hop, "", span_s)]
         text = f"No open links joined its relay to {row.satellite}, which was in view."
         yield Reason("ring_broken", text, [*map(outages.describe, cuts), orbit.quote_pass(*each)])
 

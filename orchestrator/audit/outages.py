@@ -38,9 +38,7 @@ class Outages:
         self.are_none = not (faults or rests)
 
     def span_s(self, fault: FaultRow) -> tuple[float, float]:
-        if fault.start_s is None or fault.end_s is None:
-            return self._run.span_s(fault.round)
-        return fault.start_s, fault.end_s
+        return fault.span_s(self._run.terms.round_s)
 
     def places(self, target: str) -> list[str]:
         """The single nodes, stations and one-way hops behind a target of faults.csv."""

@@ -129,5 +129,7 @@ class _Visibility:
 
     def _has_pass(self, index: int, client: str) -> bool:
         run, (opens_s, closes_s) = self._run, self._run.span_s(index)
-        satellites = run.planes[plane_of(client)] if run.has_relays else [client]
+        satellites = (
+            run.planes[plane_of(client)] if run.terms.links.isl.topology == "ring" else [client]
+        )
         return any(any(run.passes[s].between(opens_s - 1e-3, closes_s + 1e-3)) for s in satellites)

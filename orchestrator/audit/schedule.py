@@ -91,7 +91,8 @@ def _places(run: Run, planned: PlannedFault) -> set[str]:
         spares_backhaul = planned.kind in ("loss", "slow")
         hops = [
             (src, dst)
-            for src, dst, link in run.possible_links()
+            for src in sources | set(map(run.client_of, sources))
+            for dst, link in run.links_from[src]
             if _is_named(src, dst, link, sources) and _is_named(dst, src, link, ends)
             if not (link == BACKHAUL and spares_backhaul)
         ]
