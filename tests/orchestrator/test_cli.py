@@ -93,7 +93,7 @@ def test_contacts_with_no_pass_at_all():
     ("module", "absent"),
     [
         ("orchestrator.cli", {"numpy", "pydantic", "grpc"}),
-        ("orchestrator.contacts", {"torch", "grpc"}),
+        ("orchestrator.records.contacts", {"torch", "grpc"}),
         ("services.orbit_relay.node", {"torch", "grpc", "fedorbit.orchestrator"}),
         ("services.groundstation.node", {"torch", "grpc", "fedorbit.orchestrator"}),
         ("orchestrator.deploy.containers", {"torch", "fedorbit.services"}),

@@ -135,7 +135,7 @@ def test_a_host_of_another_authority_is_refused_without_a_wait(server, keys, tmp
     message = cli("run", *options, *where, status=1).stderr
     print(message)
     assert server.address in message and "the same --credentials folder" in message
-    assert server.nodes == {}
+    assert server.serving == ("", None)
 
 
 class Host:

@@ -15,6 +15,7 @@ from prometheus_client.parser import text_string_to_metric_families
 from fedorbit.orchestrator.api import run
 from fedorbit.orchestrator.engine.observer import Observer
 from support import (
+    ALWAYS_IN_VIEW,
     SMALL_FLEET,
     TINY,
     as_options,
@@ -52,19 +53,19 @@ def test_a_runs_scenario_replays_on_one_core(run_tiny, tmp_path):
 
 def test_a_run_is_a_prefix_of_a_longer_one(run_tiny):
     short, long = (run_tiny({"rounds": n, "evaluation.every": 1}) for n in (5, 11))
-    for name in ("transfers.csv", "links.csv", "merges.csv"):
+    for name in ("transfers.csv", "links.csv", "merges.csv", "events.csv"):
         assert (long.folder / name).read_text().startswith((short.folder / name).read_text())
     assert [r["accuracy"] for r in short.rounds] == [r["accuracy"] for r in long.rounds[:5]]
 
 
 def test_two_runs_at_once_do_not_disturb_each_other(run_tiny, tmp_path):
-    options = as_options(TINY)
+    options = as_options(TINY | SMALL_FLEET | ALWAYS_IN_VIEW | {"rounds": 2})
     with (
         started("run", *options, cwd=tmp_path) as one,
         started("run", *options, cwd=tmp_path) as other,
     ):
         assert (one.wait(120), other.wait(120)) == (0, 0)
-    alone = run_tiny().folder
+    alone = run_tiny(SMALL_FLEET | ALWAYS_IN_VIEW | {"rounds": 2}).folder
     first, second = (tmp_path / "runs").iterdir()
     assert_same_run(alone, first)
     assert_same_run(alone, second)
@@ -100,10 +101,10 @@ class Scraper(Observer):
     def launched(self, scenario, folder, processes):
         self.nodes = json.loads((folder / "nodes.json").read_text())
 
-    def committed(self, outcome):
+    def committed(self, record):
         self.samples = []
         urls = {entry["metrics_url"] for entry in self.nodes.values()}
-        for url in urls if outcome.round == TINY["rounds"] - 1 else ():
+        for url in urls if record.round == TINY["rounds"] - 1 else ():
             with urlopen(url) as page:
                 families = text_string_to_metric_families(page.read().decode())
                 self.samples += [sample for family in families for sample in family.samples]

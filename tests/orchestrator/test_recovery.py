@@ -3,14 +3,18 @@
 import os
 import random
 import signal
+import subprocess
 import time
+from contextlib import suppress
 
 import psutil
 import pytest
 
-from fedorbit.orchestrator.api import run
+from fedorbit.orchestrator.api import resume, run
+from fedorbit.orchestrator.engine.observer import Observer
 from support import (
     ALWAYS_IN_VIEW,
+    PLUGINS,
     SMALL_FLEET,
     TINY,
     as_options,
@@ -27,13 +31,28 @@ from support import (
     wait_for,
 )
 
-KILLS = int(os.environ.get("FEDORBIT_TEST_KILLS", 2))
-# Ground transfers that span rounds and a corrupting link, so that there is much to lose.
+KILLS = int(os.environ.get("FEDORBIT_TEST_KILLS", 6))
+KILLS_A_RUN = 2
+# Trainings and transfers that span rounds, faults and flat batteries: there is much to lose.
 BUSY = (TINY | SMALL_FLEET | ALWAYS_IN_VIEW) | {
     "rounds": 30,
-    "links.uplink_mbps": 0.001,
-    "links.downlink_mbps": 0.001,
-    "faults": [{"kind": "corrupt", "target": "plane-0", "share": 0.1, "rounds": None}],
+    "data.alpha": 100,
+    "links.uplink_mbps": 0.003,
+    "links.downlink_mbps": 0.003,
+    "compute.samples_per_s": 1.5,
+    "power": {"capacity_wh": 3, "first_charge_ratio": 0.5, "idle_w": 1, "radio_w": 1},
+    "faults": [
+        {"kind": "corrupt", "target": "plane-0", "share": 0.1, "rounds": None},
+        {"kind": "crash", "target": "sat-*", "at_s": 70, "duration_s": 200, "rate": 0.05},
+        {"kind": "crash", "target": "ground", "at_s": 1450, "duration_s": 170},
+        {"kind": "link_down", "target": "plane-1", "at_s": 10, "duration_s": 100, "rate": 0.1},
+    ],
+}
+METHODS = {
+    "rounds": {"strategy.name": "fedorbit"},
+    "arrivals": {"strategy.name": "fedbuff"},
+    "agents": {"strategy.name": str(PLUGINS / "chatter.py")},
+    "satellites": {"strategy.name": "fedavg-sync", "strategy.clients": "satellites"},
 }
 # Slow enough that a run is still going when its accident comes.
 PACED = ["--speed", 3000]
@@ -65,40 +84,89 @@ def at_a_random_instant(out, draw):
     time.sleep(draw.uniform(0, 0.1))
 
 
-def some_kills(first):
-    return [pytest.param(n, marks=[pytest.mark.slow] * (n >= first)) for n in range(KILLS)]
+def kill_a_node(orchestrator, out, role, draw):
+    """Waits for one that is running, since a fault may have it down."""
+
+    def running():
+        family = {each.pid: each for each in psutil.Process(orchestrator.pid).children(True)}
+        pids = [entry["pid"] for name, entry in read_nodes(out).items() if name.startswith(role)]
+        return [family[pid] for pid in pids if pid in family and is_alive(family[pid])]
+
+    while True:
+        with suppress(psutil.NoSuchProcess):
+            return draw.choice(wait_for(running)).kill()
 
 
-@pytest.mark.parametrize("seed", some_kills(first=1))
-def test_killed_nodes_change_nothing(undisturbed, tmp_path, seed):
+def play_a_round(orchestrator, out):
+    done = rounds_done(out)
+    wait_for(lambda: orchestrator.poll() is not None or rounds_done(out) > done)
+    assert orchestrator.poll() is None, orchestrator.stderr.read()
+
+
+def assert_much_was_in_flight(folder):
+    events, began = read_table(folder, "events"), {}
+    spans = set()
+    for row in events:
+        if row["event"] == "training_started":
+            began[row["node"]] = row["round"]
+        elif row["event"] == "training_ended":
+            spans.add(began[row["node"]] != row["round"])
+    assert True in spans
+    assert any(float(row["start_s"]) < 300 * int(row["round"]) for row in check_ledger(folder))
+    assert "resting" in {row["event"] for row in events}
+    assert "crash" in {row["kind"] for row in read_table(folder, "faults")}
+    assert any(row["node"] == "ground" for row in read_table(folder, "merges"))
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_both_transports_and_a_resume_between_them_leave_one_run(run_tiny, method):
+    keys = BUSY | METHODS[method] | {"evaluation.every": 1}
+    whole, parted = run_tiny(keys | {"rounds": 16}), run_tiny(keys | {"rounds": 5})
+    assert_much_was_in_flight(whole.folder)
+    resume(parted.folder, {"rounds": 16})
+    assert_same_run(whole.folder, parted.folder)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("seed", range(KILLS // KILLS_A_RUN))
+def test_kills_of_every_kind_of_process_change_nothing(tmp_path, seed):
     out, draw = tmp_path / "run", random.Random(seed)
-    victims = [draw.choice(["sat-0-0", "sat-0-1", "sat-1-1"]), f"relay-{seed % 2}", "ground"]
-    draw.shuffle(victims)
-    with started("run", *as_options(BUSY), *PACED, "--out", out) as orchestrator:
-        for victim in victims:
-            at_a_random_instant(out, draw)
-            pid, killed_s = read_nodes(out)[victim]["pid"], time.monotonic()
-            os.kill(pid, signal.SIGKILL)
-            wait_for(lambda victim=victim, pid=pid: read_nodes(out)[victim]["pid"] != pid)
-            done = rounds_done(out)
-            wait_for(lambda done=done: rounds_done(out) > done)
-            print(f"{victim}: a new round was committed after {time.monotonic() - killed_s:.2f} s")
-        assert orchestrator.wait(120) == 0
-        assert orchestrator.stderr.read() == ""
-    assert [each["node"] for each in read_summary(out)["accidents"]] == victims
-    assert_same_run(undisturbed, out)
+    keys = BUSY | METHODS[["rounds", "arrivals", "agents"][seed % 3]] | {"seed": seed}
+    # It is cut short below, once the kills are done.
+    command = ["run", *as_options(keys | {"rounds": 400}), "--out", out]
+    for _ in range(KILLS_A_RUN):
+        with started(*command, stdout=subprocess.DEVNULL) as orchestrator:
+            play_a_round(orchestrator, out)
+            for role in draw.sample(["sat", "relay", "ground"], 3):
+                time.sleep(draw.uniform(0, 0.3))
+                kill_a_node(orchestrator, out, role, draw)
+                # Otherwise the next kill comes during the recovery.
+                if draw.random() < 0.7:
+                    play_a_round(orchestrator, out)
+            play_a_round(orchestrator, out)
+            time.sleep(draw.uniform(0, 0.3))
+            orchestrator.kill()
+            assert (orchestrator.wait(), orchestrator.stderr.read()) == (-signal.SIGKILL, "")
+        assert read_summary(out)["status"] == "running"
+        check_ledger(out)
+        command = ["resume", out]
+    end = {"rounds": max(30, rounds_done(out) + 12)}
+    print(end, resume(out, end, in_process=True).summary["accidents"])
+    assert_same_run(run("demo", keys | end, out=tmp_path / "calm", in_process=True).folder, out)
+    assert_much_was_in_flight(out)
 
 
-@pytest.mark.parametrize("seed", some_kills(first=1))
-def test_a_killed_orchestrator_resumes(undisturbed, tmp_path, seed):
-    out, draw = tmp_path / "run", random.Random(seed)
-    # Unpaced every other time, so that the kill also lands while a round is being written.
-    pace = PACED if seed % 2 else []
-    with started("run", *as_options(BUSY), *pace, "--out", out):
-        at_a_random_instant(out, draw)
-    assert read_summary(out)["status"] == "running"
-    check_ledger(out)
-    cli("resume", out)
+def test_a_killed_node_is_restarted_and_named(undisturbed, tmp_path):
+    class Killer(Observer):
+        def committed(self, record):
+            if victim := {3: "relay-1", 8: "ground", 29: "sat-1-1"}.get(record.round):
+                process = psutil.Process(read_nodes(out)[victim]["pid"])
+                process.kill()
+                wait_for(lambda: not is_alive(process))
+
+    result = run("demo", BUSY, out=(out := tmp_path / "run"), observer=Killer())
+    named = sorted(each["node"] for each in result.summary["accidents"])
+    assert named == ["ground", "relay-1", "sat-1-1"]
     assert_same_run(undisturbed, out)
 
 
@@ -157,7 +225,8 @@ def test_a_node_that_always_dies_ends_the_run_with_its_name(tmp_path):
 
 def test_a_live_crash_kills_the_process_and_replays(tmp_path):
     out = tmp_path / "run"
-    with started("run", *as_options(BUSY | {"rounds": 2000}), *PACED, "--out", out) as orchestrator:
+    calm = BUSY | {"rounds": 2000, "faults": []}
+    with started("run", *as_options(calm), *PACED, "--out", out) as orchestrator:
         # Asked before the run has a folder.
         assert "with rounds=1 bits=1" in cli("fault", out, "bitflip", "sat-0-0").stdout
         wait_for(lambda: rounds_done(out))

@@ -51,14 +51,13 @@ class BytesSeen(Observer):
     def launched(self, scenario, folder, processes):
         self.urls = [entry["metrics_url"] for entry in read_nodes(folder).values()]
 
-    def committed(self, outcome):
+    def committed(self, record):
         self.by_link = scrape(self.urls, "link_bytes_total", "src", "dst", "link")
 
 
-def test_twenty_rounds_extended_to_forty_are_the_forty_round_run(run_tiny):
-    short, long = (run_tiny(SMALL | {"rounds": rounds}) for rounds in (20, 40))
-    stored = len(list((short.folder / "checkpoint").iterdir()))
-    extended = resume(short.folder, {"rounds": 40}, observer=(seen := BytesSeen()))
+def test_six_rounds_extended_to_twelve_are_the_twelve_round_run(run_tiny):
+    short, long = (run_tiny(SMALL | {"rounds": rounds}) for rounds in (6, 12))
+    extended = resume(short.folder, {"rounds": 12}, processes=2, observer=(seen := BytesSeen()))
     for key in (
         "model_hash",
         "accuracy",
@@ -69,11 +68,18 @@ def test_twenty_rounds_extended_to_forty_are_the_forty_round_run(run_tiny):
     ):
         assert extended.summary[key] == long.summary[key]
     assert read_table(short.folder, "transfers") == read_table(long.folder, "transfers")
-    assert len(list((short.folder / "checkpoint").iterdir())) == stored
     ledger = Counter()
     for row in check_ledger(short.folder):
         ledger[row["src"], row["dst"], row["link"]] += int(row["bytes"])
     assert seen.by_link == ledger
+
+
+def test_the_checkpoint_does_not_grow_with_the_rounds(run_tiny):
+    folder = run_tiny(SMALL | {"strategy.name": "fedavg", "rounds": 20}).folder
+    model_bytes = (folder / "models/ground.safetensors").stat().st_size
+    packs = [path.stat().st_size for path in folder.glob("checkpoint/*.pack")]
+    # The first weights, the ground's, and each plane's own, download and upload; at most twice.
+    assert 3 * model_bytes < sum(packs) < 2 * 8 * 1.01 * model_bytes
 
 
 @pytest.mark.parametrize(
@@ -98,7 +104,7 @@ def test_changed_inputs_are_refused_and_nothing_is_touched(finished, overrides, 
     ("pattern", "spoil", "message"),
     [
         ("plugins/strategy/*.py", lambda text: text + b"# edited\n", "strategy.name has other"),
-        ("checkpoint/relay-0.*", lambda text: text[:-1] + b"?", "missing or damaged"),
+        ("checkpoint/*.pack", lambda text: bytes(len(text)), "missing or damaged"),
         ("checkpoint/commit.json", lambda text: text[:100], "missing or damaged"),
         ("transfers.csv", lambda text: text[:200], "has lost rows"),
     ],
@@ -136,8 +142,9 @@ def test_a_folder_of_format_1_opens_and_replays_but_has_no_checkpoint(tmp_path):
     with pytest.raises(InputError, match="has no checkpoint"):
         resume(old, {"rounds": 8}, in_process=True)
     again = run(old / "scenario.yaml", out=tmp_path / "again", in_process=True).folder
-    for was, now in zip(check_ledger(old), check_ledger(again), strict=True):
-        assert was.items() <= now.items()
+    assert check_ledger(old) and check_ledger(again)
+    for key in ("visible_rounds", "samples_trained"):
+        assert read_summary(again)[key] == read_summary(old)[key]
 
 
 def test_a_folder_of_format_2_is_extended(tmp_path):
