@@ -13,6 +13,7 @@ from fedorbit.scenario.loading import load_scenario
 from support import ALWAYS_IN_VIEW, SMALL_FLEET, TINY, assert_same_run, read_summary, read_table
 
 SMALL = TINY | SMALL_FLEET | ALWAYS_IN_VIEW | {"rounds": 8, "evaluation.every": 1}
+SMALL |= {"strategy.name": "fedavg", "recovery.grace_s": 1}
 
 
 class Patchy(InProcessCluster, Observer):
@@ -20,21 +21,27 @@ class Patchy(InProcessCluster, Observer):
         super().__init__()
         self.away, self.stop_in, self.round = away, stop_in, 0
 
-    def committed(self, outcome):
-        self.round = outcome.round + 1
+    def committed(self, record):
+        self.round = record.round + 1
 
     def start_processes(self, names, patience_s):
         return {name: "cut off" for name in names if self.round in self.away.get(name, ())}
 
     def abandon_attempt(self):
         self.briefed.clear()
+        self.attempt += "+"
+        self.close()
+        self.launch(self._experiment)
 
-    def node(self, name):
+    def crash(self, names):
+        return super().crash([name for name in names if name in self.briefed])
+
+    def process(self, name):
         if self.start_processes([name], 0):
             raise NodeLostError(name)
         if self.round == self.stop_in:
             raise RunError("stopped")
-        return super().node(name)
+        return super().process(name)
 
 
 def run_with(cluster, out):

@@ -118,7 +118,14 @@ def assert_much_was_in_flight(folder):
     assert any(row["node"] == "ground" for row in read_table(folder, "merges"))
 
 
-@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize(
+    "method",
+    [
+        "arrivals",
+        "agents",
+        *(pytest.param(name, marks=pytest.mark.slow) for name in ("rounds", "satellites")),
+    ],
+)
 def test_both_transports_and_a_resume_between_them_leave_one_run(run_tiny, method):
     keys = BUSY | METHODS[method] | {"evaluation.every": 1}
     whole, parted = run_tiny(keys | {"rounds": 16}), run_tiny(keys | {"rounds": 5})
@@ -225,8 +232,8 @@ def test_a_node_that_always_dies_ends_the_run_with_its_name(tmp_path):
 
 def test_a_live_crash_kills_the_process_and_replays(tmp_path):
     out = tmp_path / "run"
-    calm = BUSY | {"rounds": 2000, "faults": []}
-    with started("run", *as_options(calm), *PACED, "--out", out) as orchestrator:
+    calm = BUSY | {"rounds": 2000, "faults": [], "strategy.name": "fedavg", "evaluation.every": 50}
+    with started("run", *as_options(calm), "--speed", 1000, "--out", out) as orchestrator:
         # Asked before the run has a folder.
         assert "with rounds=1 bits=1" in cli("fault", out, "bitflip", "sat-0-0").stdout
         wait_for(lambda: rounds_done(out))
