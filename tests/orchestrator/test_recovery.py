@@ -9,6 +9,7 @@ from contextlib import suppress
 
 import psutil
 import pytest
+from safetensors.numpy import load_file
 
 from fedorbit.orchestrator.api import resume, run
 from fedorbit.orchestrator.engine.observer import Observer
@@ -132,6 +133,34 @@ def test_both_transports_and_a_resume_between_them_leave_one_run(run_tiny, metho
     assert_much_was_in_flight(whole.folder)
     resume(parted.folder, {"rounds": 16})
     assert_same_run(whole.folder, parted.folder)
+
+
+REPEATER = """
+from fedorbit.agents import Agent, Method
+from fedorbit.state import State
+
+class Satellite(Agent):
+    def on_message(self, node, message):
+        node.state = State({name: ARRAY for name, array in message.state.model.items()})
+
+class Ground(Agent):
+    def on_start(self, node):
+        for value in (0, 8, 8):
+            state = State({name: 0 * array + value for name, array in node.state.model.items()})
+            node.send("sat-0-0", "model", state)
+
+class Repeater(Method):
+    satellite, ground = Satellite, Ground
+"""
+
+
+@pytest.mark.parametrize("array", ["array", "array.copy()"])
+def test_a_running_mean_ignores_whether_equal_arrays_are_shared(run_tiny, tmp_path, array):
+    """That depends on the transport, and on restarts."""
+    (tmp_path / "repeater.py").write_text(REPEATER.replace("ARRAY", array))
+    strategy = {"name": str(tmp_path / "repeater.py"), "running_mean": 0.5}
+    result = run_tiny(SMALL_FLEET | ALWAYS_IN_VIEW | {"rounds": 1, "strategy": strategy})
+    assert set(load_file(result.folder / "models/orbit-0.safetensors")["fc3.bias"]) == {4}
 
 
 @pytest.mark.slow

@@ -16,7 +16,7 @@ from fedorbit.nodes import store
 from fedorbit.nodes.blobs import Blob
 from fedorbit.nodes.launch import Launch
 from fedorbit.nodes.memory import MAIN_STATE, Memory
-from fedorbit.state import State, Weights, are_same_arrays
+from fedorbit.state import State, Weights, encode_arrays
 from fedorbit.strategies.merging import blended
 from fedorbit.transport.node_pb2 import Actions, Envelope, Event
 
@@ -88,7 +88,8 @@ class HostedNode:
     ) -> None:
         memory, launch = self.memory, self.launch
         mean = memory.running_mean.state.model if memory.running_mean else {}
-        if not are_same_arrays(before.model, after.model):
+        # By value, since whether equal arrays are shared depends on the transport and on restarts.
+        if encode_arrays(before.model) != encode_arrays(after.model):
             gap_s = (self.agent.settings.running_mean_gap + 1) * launch.scenario.period_s
             model = checked_weights(after.model, handler, launch.first_state.state.model)
             mean = blended(
