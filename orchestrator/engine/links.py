@@ -27,13 +27,16 @@ class Links:
         self._queues, self._antennas, self._switch_radio = network.queues, antennas, switch_radio
 
     def open_contacts(self, name: str, size_bytes: int) -> list[Contact]:
-        """Those over which at least a byte, or a signal, can still arrive."""
-        now_s, link = self._clock.now_s, self._router.plan.link(name)
-        return [
-            contact
-            for contact in self._router.contacts(link, now_s, now_s)
-            if contact.duration_s(min(size_bytes, 1)) <= contact.end_s - now_s
-        ]
+        """Those over which at least a byte, or a signal, can still arrive.
+
+        Each ends with the forecast at the latest, since the plan's own end depends on `rounds`.
+        """
+        now_s, router = self._clock.now_s, self._router
+        contacts = (
+            contact._replace(end_s=min(contact.end_s, now_s + router.forecast_s))
+            for contact in router.contacts(router.plan.link(name), now_s, now_s)
+        )
+        return [c for c in contacts if c.duration_s(min(size_bytes, 1)) <= c.end_s - now_s]
 
     def free_at_s(self, link: Link) -> float:
         """When a link will have sent all that is queued for it."""

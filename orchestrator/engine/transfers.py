@@ -113,7 +113,7 @@ class Transfers:
                 contact, elapsed_s = sending.contact, self._clock.now_s - sending.start_s
                 if any(node in vanished for node in (fragment.holder, *contact[:2])):
                     self._end_hop(fragment, None, vanished)
-                elif self._router.current_terms(contact) != contact:
+                elif self._router.has_changed(contact):
                     self._end_hop(
                         fragment, contact.bytes_within(elapsed_s, sending.size_bytes) or None
                     )

@@ -1,6 +1,7 @@
 """Bundles over plans that are written out. Links carry 1 kB/s unless they say otherwise."""
 
-from engine.scripts import A, B, C, G, contact, ledger, logged, send
+import pytest
+from engine.scripts import A, B, C, G, contact, fault, ledger, logged, send
 from engine.simulation import PLUGINS, POLE, extend
 
 THREE_PASSES = [contact(A, G, start_s, start_s + 100) for start_s in (100, 400, 700)]
@@ -143,3 +144,12 @@ def test_an_extended_run_hears_of_a_contact_that_lay_beyond_its_first_plan(cheap
     whole, extended = cheap(keys | {"rounds": 22}), extend(cheap(keys | {"rounds": 1}).folder, 22)
     assert len({row.node for row in whole.rows("events", event="contact")}) == 5
     assert extended.rows("events") == whole.rows("events")
+
+
+def test_a_hop_that_outlasts_the_first_plan_is_the_same_in_an_extended_run(cheap):
+    strategy = {"name": str(PLUGINS / "scripted.py"), "script": [send(A, B, 0, 3000)]}
+    keys = POLE | {"strategy": strategy, "links.isl.rate_mbps": 0.008, "links.forecast_s": 900}
+    keys |= {"faults": [fault("crash", C, 400, 10)]}
+    whole, extended = cheap(keys | {"rounds": 11}), extend(cheap(keys | {"rounds": 1}).folder, 11)
+    assert [row[2] for row in ledger(whole)] == pytest.approx([900, 1800, 2700, 3000], abs=0.2)
+    assert extended.rows("transfers") == whole.rows("transfers")

@@ -40,11 +40,10 @@ class Router:
             if planned.end_s > from_s and (contact := self.conditions.terms(planned)):
                 yield contact
 
-    def current_terms(self, contact: Contact) -> Contact | None:
-        """A contact that was looked up earlier, as it is now."""
+    def has_changed(self, contact: Contact) -> bool:
+        """Whether faults have changed the terms of a contact that was looked up earlier."""
         now = self.contacts(self.plan.link(link_name_of(contact)), contact.start_s, contact.start_s)
-        same = contact.start_s, contact.station
-        return next((each for each in now if (each.start_s, each.station) == same), None)
+        return all(each._replace(end_s=contact.end_s) != contact for each in now)
 
     def route(
         self,
