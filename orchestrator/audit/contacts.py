@@ -60,6 +60,9 @@ def check_links(run: Run, found: Findings) -> None:
         if run.links_from[row.src].isdisjoint((row.dst, kind) for kind in kinds):
             message = f"the scenario has no {row.link} from {row.src} to {row.dst}"
             found.blame("grant", run.place(row), message)
+        elif bool(row.station) != (row.link in (UPLINK, DOWNLINK)):
+            message = "an uplink or a downlink names its station, and no other link does"
+            found.blame("grant", run.place(row), message)
         elif row.rate_mbps > (most := rates_mbps[row.link]):
             message = f"{row.rate_mbps:g} Mbps is above the scenario's {most:g}"
             found.blame("grant", run.place(row), message)

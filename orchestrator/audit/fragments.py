@@ -40,7 +40,7 @@ def _foreign_rows(run: Run, bundle: Bundle) -> _Flaws:
         stop = row.offset + row.bytes
         if row.payload != bundle.payload:
             yield row, f"carries {bundle.payload}, not {row.payload}"
-        elif not is_of_one_age(rows[0], row.trained_round):
+        elif not is_of_one_age(run, rows[0], row.trained_round):
             yield row, f"holds a model of another round than at {run.place(rows[0])}"
         elif size_bytes is not None:
             is_last = row.outcome == "delivered" and row.dst != bundle.dst
@@ -48,11 +48,11 @@ def _foreign_rows(run: Run, bundle: Bundle) -> _Flaws:
                 yield row, f"ends at byte {stop:,}, but has {size_bytes:,}"
 
 
-def is_of_one_age(row: TransferRow, trained_round: int | None) -> bool:
+def is_of_one_age(run: Run, row: TransferRow, trained_round: int | None) -> bool:
     """With a later row's. A training at a round's very end counts, until then, to that round."""
-    if trained_round is None or row.trained_round is None:
-        return trained_round == row.trained_round
-    return row.trained_round == trained_round or row.trained_round == row.round == trained_round - 1
+    is_at_edge = run.is_timed(row.round) and row.end_s >= run.span_s(row.round)[1] - ROUNDING_S
+    has_aged = is_at_edge and (row.trained_round, trained_round) == (row.round, row.round + 1)
+    return has_aged or row.trained_round == trained_round
 
 
 def _misfitting_parts(run: Run, bundle: Bundle) -> _Flaws:

@@ -48,7 +48,8 @@ def check_merges(run: Run, bundles: Mapping[str, Bundle], found: Findings) -> No
 
 def _input_flaw(run: Run, merge: MergeRow, bundle: Bundle | None) -> tuple[str, str] | None:
     """The rule that it breaks, and how."""
-    if bundle is None or bundle.dst != merge.node:
+    is_update = not run.pacing or (bundle and bundle.payload in (SATELLITE_UPDATE, ORBIT_UPDATE))
+    if bundle is None or bundle.dst != merge.node or not is_update:
         name = merge.transfer_id or f"the update of {merge.source}"
         return "arrival", f"{name} never reached {merge.node}"
     name, parts = bundle.name, bundle.received
@@ -66,7 +67,7 @@ def _input_flaw(run: Run, merge: MergeRow, bundle: Bundle | None) -> tuple[str, 
     if last.end_s > merge.time_s + ROUNDING_S or last.round > merge.round:
         message = f"{name} is merged at {merge.time_s:.6f} s in round {merge.round}, but arrives at"
         return "arrival", f"{message} {last.end_s:.6f} s in round {last.round} ({run.place(last)})"
-    if merge.source != bundle.src or not is_of_one_age(last, merge.trained_round):
+    if merge.source != bundle.src or not is_of_one_age(run, last, merge.trained_round):
         return (
             "arrival",
             f"{name} is {bundle.src}'s of round {last.trained_round} ({run.place(last)})",

@@ -188,6 +188,11 @@ def a_backhaul_that_the_scenario_lacks(copy):
     return copy.append("links", copy.find("links") | {"dst": "ground", "link": "backhaul"})
 
 
+@plants("grant")
+def a_ring_hop_at_a_station(copy):
+    return copy.change("links", {"link": "isl"}, station="dresden")
+
+
 @plants("antennas")
 def a_second_satellite_on_one_antenna(copy):
     row = copy.find("transfers", src="sat-4-0", **DOWN)
@@ -462,6 +467,18 @@ def a_merge_of_what_never_came(copy):
 @plants("arrival")
 def a_merge_that_hides_an_updates_age(copy):
     return copy.change("merges", {"node": "ground"}, trained_round=7)
+
+
+@plants("arrival", [None, SECOND_FORMAT])
+def a_merge_that_dates_an_update_a_round_ahead(copy):
+    return copy.change("merges", {"round": "0", "outcome": "merged"}, trained_round=1)
+
+
+@plants("arrival", [SECOND_FORMAT])
+def a_merge_of_what_is_no_update(copy):
+    row = copy.find("transfers", payload="satellite_update")
+    copy.change("transfers", row, payload="orbit_model")
+    return copy.place("merges", {"transfer_id": row["transfer_id"]})
 
 
 @plants("arrival")
