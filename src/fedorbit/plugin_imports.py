@@ -125,6 +125,9 @@ def _library_of(spec: ModuleSpec, file: Path) -> Distribution | None:
     for library in distributions(path=[str(root)]):
         if record := library.read_text("RECORD"):
             holds_it = f"\n{file.relative_to(root).as_posix()}," in f"\n{record}"
+        elif not any(map(library.read_text, ("METADATA", "PKG-INFO", ""))):
+            # What is left of a removed package. Once Dask is imported, asking its name raises.
+            continue
         else:
             # Debian strips the list of files from its packages.
             tops = (library.read_text("top_level.txt") or library.name or "").lower().split()

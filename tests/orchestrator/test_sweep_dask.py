@@ -36,3 +36,14 @@ def test_the_missing_extra_is_named(tmp_path):
     done = subprocess.run([sys.executable, "-c", program, *arguments], capture_output=True)
     assert (done.returncode, b"pip install 'fedorbit[dask]'" in done.stderr) == (2, True)
     assert not (tmp_path / "out").exists()
+
+
+def test_the_remains_of_a_package_do_not_fail_a_cell(tmp_path):
+    pytest.importorskip("importlib_metadata", reason="Dask brings it, before Python 3.12")
+    (tmp_path / "gone-1.0.dist-info").mkdir()
+    (tmp_path / "my_rates.py").touch()
+    program = (
+        "import importlib_metadata; from fedorbit.plugin_imports import plugin_imports\n"
+        "print(*plugin_imports({}, {'strategy': b'import my_rates'}).modules, end='')"
+    )
+    assert subprocess.check_output([sys.executable, "-c", program], cwd=tmp_path) == b"my_rates"
