@@ -78,7 +78,7 @@ def check_rests(run: Run, found: Findings) -> None:
     for event in run.events:
         if event.event in ("resting", "recharged"):
             changes[event.round, event.node].append(event.event)
-    resting = set()
+    resting: set[str] = set()
     for row in run.power:
         if not run.is_timed(row.round):
             continue

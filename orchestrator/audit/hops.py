@@ -13,6 +13,7 @@ from .ledger import hops, times_s
 from .spans import ROUNDING_S, Spans
 
 _Key = tuple[int | None, str, str, str, str]
+_Use = tuple[float, float, TransferRow]
 
 
 def check_paths(run: Run, found: Findings) -> None:
@@ -71,9 +72,7 @@ def _whole_contacts(run: Run) -> dict[_Key, Spans[LinkRow]]:
 
 def check_hops(run: Run, found: Findings) -> None:
     contacts, none = _whole_contacts(run), Spans[LinkRow]()
-    uses: defaultdict[tuple[object, ...], list[tuple[float, float, TransferRow]]] = defaultdict(
-        list
-    )
+    uses: defaultdict[tuple[str, str, str, bool], list[_Use]] = defaultdict(list)
     for row in run.transfers:
         taken: list[Sequence[LinkRow]] = []
         for (src, dst), start_s, end_s in hops(row):
