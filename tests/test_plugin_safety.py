@@ -353,7 +353,7 @@ def test_dropped_updates_are_counted_by_cause(plugin, tmp_path):
     assert (summary["dropped_updates"], summary["merged_updates"]) == (dropped, 15)
     assert scraper.updates == {("merged",): 15} | {(cause,): n for cause, n in dropped.items()}
     shown = cli("resume", tmp_path / "run", "--in-process").stdout
-    assert "Dropped 3 of 18 updates: input_malformed 1, input_not_finite 2" in shown
+    assert "Dropped or missed 3 of 18 updates: input_malformed 1, input_not_finite 2" in shown
 
 
 @pytest.mark.parametrize(

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from fedorbit.errors import InputError
 from fedorbit.names import GROUND, role_of
 
 from ..records.schema import FaultRow, MergeRow
@@ -15,8 +16,14 @@ from .outages import DOWN, STATION
 from .reasons import Explanation, Reason
 
 
-def explain(folder: str | Path, orbit: int, round_index: int) -> Explanation:
-    return explain_in(Run(folder), orbit, round_index)
+def explain(folder: str | Path, orbit: int | str, round_index: int) -> Explanation:
+    """`orbit` is a client's index, or the name of one of its nodes."""
+    run = Run(folder)
+    if str(orbit) in run.groups and role_of(str(orbit)) in ("satellite", "relay"):
+        orbit = run.clients.index(run.client_of(str(orbit)))
+    elif not str(orbit).removeprefix("-").isdecimal():
+        raise InputError(f"--orbit: give a number, or a node such as {run.clients[-1]}")
+    return explain_in(run, int(orbit), round_index)
 
 
 def explain_in(run: Run, index: int, round_index: int) -> Explanation:

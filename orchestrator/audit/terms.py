@@ -80,6 +80,7 @@ class Claims(BaseModel):
     model_hash: str | None
     faults: dict[str, int] = {}
     merged_updates: int | None = None
+    merged_on_ground: int | None = None
     dropped_updates: dict[str, int] = {}
     to_target: dict[str, float] | None = None
     migrated_at_round: NonNegativeInt | None = None

@@ -5,7 +5,7 @@ import statistics
 from collections import Counter
 from collections.abc import Iterator, Mapping
 
-from fedorbit.names import ONBOARD
+from fedorbit.names import GROUND, ONBOARD
 
 from .findings import Findings, Place
 from .folder import Run
@@ -50,6 +50,8 @@ def _counts(run: Run) -> Iterator[Figure]:
     if run.has_events:
         outcomes = Counter(row.outcome for row in run.merges)
         yield "merged_updates", claims.merged_updates, outcomes.pop("merged", 0), "merges.csv"
+        on_ground = sum(row.node == GROUND and row.outcome == "merged" for row in run.merges)
+        yield "merged_on_ground", claims.merged_on_ground, on_ground, "merges.csv"
         yield from _by_key("dropped_updates", claims.dropped_updates, outcomes, "merges.csv")
 
 

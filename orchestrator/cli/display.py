@@ -15,6 +15,7 @@ from rich.table import Table
 from fedorbit.scenario.schema import Scenario
 
 from ..engine.observer import Observer
+from ..pages.facts import counted
 from ..pages.live import LiveView
 from ..records.reader import RunResult
 from ..records.schema import RoundRecord
@@ -68,9 +69,9 @@ class TerminalDisplay(Observer):
         rounds, done = self._scenario.rounds, record.round + 1
         self._rounds_seen += 1
         left_s = (time.monotonic() - self._launched_s) / self._rounds_seen * (rounds - done)
-        in_view = ",".join(map(str, visible))
-        if len(visible) > _MOST_ORBITS_LISTED:
-            in_view = f"{len(visible)} orbits"
+        in_view, noun = ",".join(map(str, visible)), self._client_noun
+        if len(visible) > (_MOST_ORBITS_LISTED if noun == "orbit" else 0):
+            in_view = counted(len(visible), noun)
         hours = done * self._scenario.round_s / 3600
         width = len(str(rounds))
         place = f"round {record.round:>{width}}  {done:>{width}}/{rounds}  {hours:5.2f} h"
@@ -83,6 +84,10 @@ class TerminalDisplay(Observer):
         bar.add_row(place, ProgressBar(rounds, done, width=30), f" {left}")
         self._bar.update(bar, refresh=True)
 
+    @property
+    def _client_noun(self) -> str:
+        return "orbit" if self._scenario.has_relays else "satellite"
+
     def close(self) -> None:
         self._bar.stop()
         if self._view:
@@ -90,24 +95,28 @@ class TerminalDisplay(Observer):
 
     def show_summary(self, result: RunResult) -> None:
         self._bar.stop()
-        summary = result.summary
+        summary, noun = result.summary, self._client_noun
         traffic = ", ".join(f"{link} {decimal(size)}" for link, size in summary["bytes"].items())
         lines = [
             f"\nFinished {summary['rounds_done']} rounds in {summary['wall_s']:.0f} s,"
             f" training on {summary['samples_trained']:,} samples.",
             f"Accuracy in percent, the mean of the last {summary['accuracy_rounds']} rounds:",
-            *(_accuracy_line(scope, value) for scope, value in result.accuracy.items()),
-            *self._target_lines(summary),
-            f"Rounds in contact, by orbit: {', '.join(map(str, summary['visible_rounds']))}",
+            *(_accuracy_line(scope, value, noun) for scope, value in result.accuracy.items()),
+            *self._target_lines(result),
+            f"Rounds in contact, by {noun}: {', '.join(map(str, summary['visible_rounds']))}",
             f"Traffic: {traffic}",
         ]
+        if (on_ground := summary.get("merged_on_ground")) is not None:
+            in_orbit = summary["merged_updates"] - on_ground
+            lines.append(f"Updates merged: {on_ground:,} on the ground, {in_orbit:,} in orbit")
+        if not summary["samples_trained"]:
+            lines.append("Nothing was trained; events.csv says what each node did instead.")
         if dropped := summary.get("dropped_updates"):
             count, causes = sum(dropped.values()), ", ".join(f"{k} {n}" for k, n in dropped.items())
-            lines.append(
-                f"Dropped {count} of {count + summary['merged_updates']} updates: {causes}"
-            )
+            total = count + summary["merged_updates"]
+            lines.append(f"Dropped or missed {count} of {total} updates: {causes}")
         if untested := summary["orbits_without_test_data"]:
-            lines.append(f"Left out for lack of test data: orbits {', '.join(map(str, untested))}")
+            lines.append(f"Left out for lack of test data: {noun}s {', '.join(map(str, untested))}")
         if faults := ", ".join(f"{kind} {count}" for kind, count in summary["faults"].items()):
             lines.append(f"Faults, in rounds × targets: {faults}")
         if accidents := summary["accidents"]:
@@ -119,17 +128,21 @@ class TerminalDisplay(Observer):
         lines.append(f"Report: {result.folder / 'report.html'}")
         self.say("\n".join(lines))
 
-    def _target_lines(self, summary: Mapping[str, Any]) -> list[str]:
-        if reached := summary.get("to_target"):
+    def _target_lines(self, result: RunResult) -> list[str]:
+        target = self._scenario.evaluation.target
+        wanted = ", ".join(f"{scope} {least:g}%" for scope, least in target.items())
+        if reached := result.summary.get("to_target"):
             return [
-                f"Reached the target after {timedelta(seconds=round(reached['time_s']))} of"
-                f" simulated time, {decimal(reached['bytes'])} and"
-                f" {reached['samples_trained']:,} samples."
+                f"Reached {wanted or 'the target'} after"
+                f" {timedelta(seconds=round(reached['time_s']))} of simulated time,"
+                f" {decimal(reached['bytes'])} and {reached['samples_trained']:,} samples."
             ]
-        return ["The target was not reached."] if self._scenario.evaluation.target else []
+        scorings = [line["accuracy"] for line in result.rounds if line.get("accuracy")]
+        best = ", ".join(f"{max(each[scope] or 0 for each in scorings):.1f}%" for scope in target)
+        return [f"Did not reach {wanted}; the best was {best}."] if target else []
 
 
-def _accuracy_line(scope: str, percent: float | None) -> str:
+def _accuracy_line(scope: str, percent: float | None, noun: str) -> str:
     if percent is None:
         return f"  {scope:<9}    -  none: its model is untrained"
-    return f"  {scope:<9}{percent:5.1f}  {_MEANINGS[scope]}"
+    return f"  {scope:<9}{percent:5.1f}  {_MEANINGS[scope].replace('orbit', noun)}"

@@ -52,7 +52,8 @@ def contacts(
 def audit(
     folder: Folder,
     orbit: Annotated[
-        int | None, typer.Option(help="With --round: say why this orbit's update was missed.")
+        str | None,
+        typer.Option(help="With --round: why this client's update was missed. A number or a node."),
     ] = None,
     round_index: Annotated[int | None, typer.Option("--round", help="With --orbit.")] = None,
 ) -> None:

@@ -34,7 +34,8 @@ from .transfers import Transfers
 
 LOW_BATTERY = -1
 """Stands for a fault's number in the change that begins or ends a rest."""
-_MOST_CALLS_IN_AN_INSTANT = 100_000
+# In one instant: all of a node's, which may be one from each satellite, and one timer's.
+_MOST_CALLS, _MOST_FIRINGS = 100_000, 100
 # These wait for a node that is down.
 _DEFERRED = ("start", "restart", "deliver", "undelivered", "timer")
 
@@ -93,7 +94,7 @@ class Simulator:
         listeners = [node for node in scenario.nodes if self._handles(node, "on_contact")]
         self._openings = Openings(listeners, router, clock)
         self._end_s = clock.now_s
-        self._calls_now: tuple[float, Counter[str]] = clock.now_s, Counter()
+        self._calls_now: tuple[float, Counter[tuple[str, str | None]]] = clock.now_s, Counter()
         self._visible: set[str] = set()
         rests = [self._rest_change(node, True) for node in batteries.resting()] if batteries else []
         self._apply([*self._faults.as_changes(), *rests])
@@ -187,7 +188,7 @@ class Simulator:
 
     def _call(self, node: str, **what: Any) -> wire.Actions:
         now_s, scenario = self._clock.now_s, self._scenario
-        self._count_call(node)
+        self._count_call(node, what.get("timer"))
         is_by_rounds = scenario.pacing == "rounds"
         period = (
             self._journal.record.round if is_by_rounds else whole_steps(now_s, scenario.period_s)
@@ -230,14 +231,21 @@ class Simulator:
         if entry.event == "visible" and node != GROUND:
             self._visible.add(node)
 
-    def _count_call(self, node: str) -> None:
-        if self._calls_now[0] != self._clock.now_s:
-            self._calls_now = self._clock.now_s, Counter()
-        self._calls_now[1][node] += 1
-        if self._calls_now[1][node] > _MOST_CALLS_IN_AN_INSTANT:
+    def _count_call(self, node: str, timer: str | None) -> None:
+        now_s = self._clock.now_s
+        if self._calls_now[0] != now_s:
+            self._calls_now = now_s, Counter()
+        counts = self._calls_now[1]
+        counts[node, timer] += 1
+        if timer is not None and counts[node, timer] > _MOST_FIRINGS:
             raise RunError(
-                f"time stands still at {self._clock.now_s:g} s: {node} has had"
-                f" {_MOST_CALLS_IN_AN_INSTANT:,} events there; set its timers for a later instant"
+                f"time stands still at {now_s:g} s: {node}'s timer {timer!r} fires again and again;"
+                " set_timer takes an instant and not a duration, so add node.time_s"
+            )
+        if counts[node, timer] > _MOST_CALLS:
+            raise RunError(
+                f"time stands still at {now_s:g} s: {node} has had {_MOST_CALLS:,} events there;"
+                " answer by a timer, or set compute.least_training_s above 0"
             )
 
     def _handles(self, node: str, handler: str) -> bool:

@@ -6,7 +6,7 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from fedorbit.names import BACKHAUL, DOWNLINK, LINKS, ONBOARD, UPLINK
+from fedorbit.names import BACKHAUL, DOWNLINK, GROUND, LINKS, ONBOARD, UPLINK
 from fedorbit.scenario.schema import Scenario
 
 from .schema import RoundRecord
@@ -17,6 +17,10 @@ Accuracy = dict[str, float | None]
 def ground_bytes(link_bytes: Mapping[str, int]) -> int:
     """To and from the ground."""
     return sum(link_bytes[link] for link in (UPLINK, DOWNLINK, BACKHAUL))
+
+
+def merged_on_ground(record: RoundRecord) -> int:
+    return sum(row.node == GROUND and row.outcome == "merged" for row in record.merges)
 
 
 class Accident(BaseModel):
@@ -40,6 +44,7 @@ class Totals(BaseModel):
     link_bytes: dict[str, int] = dict.fromkeys(LINKS, 0)
     updates: dict[str, int] = {}
     """Rows of `merges.csv`, by outcome."""
+    merged_on_ground: int = 0
     faults: dict[str, int] = {}
     accidents: list[Accident] = []
     last_accuracies: list[Accuracy | None] = []
@@ -61,6 +66,7 @@ class Totals(BaseModel):
             "visible_rounds": Counter(self.visible_rounds) + Counter(line["visible"]),
             "link_bytes": link_bytes,
             "updates": Counter(self.updates) + Counter(row.outcome for row in record.merges),
+            "merged_on_ground": self.merged_on_ground + merged_on_ground(record),
             "faults": Counter(self.faults) + Counter(row.kind for row in record.faults),
             "last_accuracies": [*self.last_accuracies, accuracy][-evaluation.last_rounds :],
         }

@@ -77,7 +77,9 @@ def check_settings(kind: type[Section], given: Any, section: str = "") -> Sectio
         return kind.model_validate(given)
     except ValidationError as error:
         problem = error.errors()[0]
-        key = ".".join(str(part) for part in (section, *problem["loc"]) if part != "")
+        key = ".".join(
+            str(part) for part in (section, *problem["loc"]) if part not in ("", "[key]")
+        )
         match problem["type"]:
             case "value_error":
                 cause = str(problem["ctx"]["error"])

@@ -45,8 +45,12 @@ def storable(state: object, source: str) -> State:
         raise RunError(f"{source} is {type(state).__name__}; give a State, as in State(weights)")
     if not isinstance(state.model, Mapping):
         raise RunError(f"{source}: give State.model as arrays by name")
-    if not all(isinstance(extra, Mapping) for extra in state.extras.values()):
-        raise RunError(f"{source}: write State.extras as {{'set': {{'name': array}}}}")
+    for name, extra in state.extras.items():
+        if not isinstance(extra, Mapping):
+            raise RunError(
+                f"{source}: {name!r} holds {type(extra).__name__}; extras and learner.memory hold"
+                f" sets of arrays, as in {{{name!r}: {{'name': array}}}}"
+            )
     if any("/" in str(name) for name in state.extras):
         raise RunError(f"{source}: the name of a set in State.extras may hold no /")
     if any(np.ndim(number) for number in state.numbers.values()):

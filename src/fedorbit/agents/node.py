@@ -255,6 +255,8 @@ class Node:
         result is not finite, the state stays and none is returned. Each update becomes a row of
         `merges.csv`, as does each node in `missing`, with its reason.
         """
+        if not isinstance(missing or {}, Mapping):
+            raise RunError("merge's missing gives each node a reason, as {'sat-0-1': 'no_answer'}")
         updates, like = self.held, self.state.model
         self._memory.held = []
         flaws = [_flaw(update.state, like, may_be_partial) for update in updates]

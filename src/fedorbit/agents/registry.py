@@ -59,6 +59,11 @@ def with_method_settings(scenario: Scenario) -> Scenario:
         why = f"{kind.__name__} has {'an' if kind.relay else 'no'} agent for relays"
         if "pacing" in keys:
             raise InputError(f"strategy.name: {kind.__name__}'s key pacing is taken; rename it")
+        if {scenario.defence.orbit, scenario.defence.ground} != {"none"}:
+            raise InputError(
+                f"defence: it wraps a Strategy's merges, and {kind.__name__}'s agents have rules of"
+                " their own; leave it out, and call fedorbit.faults.defence.robust_state in those"
+            )
     if scenario.links.isl.topology == "none":
         if "satellites" not in possible:
             raise InputError(f"links.isl.topology: {why}, and those need a ring; set it to ring")

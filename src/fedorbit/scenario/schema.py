@@ -48,7 +48,7 @@ class EvaluationSettings(Settings):
     convention: Literal["on_board", "paper"] = "on_board"
     """`paper` scores the ground's model as every orbit's under FedAvg and its kin, link or none."""
     target: dict[Scope, Annotated[float, Field(gt=0, le=100)]] = Field(default={})
-    """Scores to reach, as `{general: 70}`. Until all are, models are scored in every round."""
+    """Percents to reach, as `{general: 70}`. Until all are, models are scored in every round."""
     stop_at_target: bool = False
     """The run ends with the round in which it reaches `target`."""
 
@@ -58,6 +58,14 @@ class EvaluationSettings(Settings):
         if isinstance(given, int | float):
             raise ValueError(f"say which score, as in {{general: {given}}}")
         return given or {}
+
+    @field_validator("target")
+    @classmethod
+    def _is_in_percent(cls, target: dict[Scope, float]) -> dict[Scope, float]:
+        for scope, least in target.items():
+            if least <= 1:
+                raise ValueError(f"scores are in percent, so write {{{scope}: {100 * least:g}}}")
+        return target
 
     @model_validator(mode="after")
     def _stop_has_a_target(self) -> Self:

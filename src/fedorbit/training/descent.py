@@ -75,6 +75,14 @@ class Descent:
         np.concatenate(parts, out=vector.numpy())
         return vector.to(self._device)
 
+    def unflatten(self, vector: Tensor) -> dict[str, NDArray[Any]]:
+        """The inverse of `flatten`: new arrays by name."""
+        parts = (
+            vector.detach().cpu().split_with_sizes([p.numel() for p in self._parameters.values()])
+        )
+        named = zip(self._parameters.items(), parts, strict=True)
+        return {name: part.view_as(like).numpy().copy() for (name, like), part in named}
+
     def fit(
         self, shard: Shard, epochs: Iterable[Tensor], anchor: Tensor | None, pull: float
     ) -> None:

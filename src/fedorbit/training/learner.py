@@ -30,7 +30,7 @@ class Learner:
     def __init__(
         self, scenario: Scenario, aids: Aids, samples: Samples, classes: int, device: str = "cpu"
     ) -> None:
-        self.device = device
+        self.device, self.settings = device, scenario.training
         self._scenario, self._aids, self._classes = scenario, aids, classes
         self._device_context = device_context(device)
         self._descents: dict[str, Descent] = {}
