@@ -82,9 +82,9 @@ def comparison_report(name: str, groups: Sequence[Group], unfinished_cells: int 
     rows = [(group, _cells(own)) for group, own in zip(groups, summaries, strict=True)]
     if has_target := any(summary["has_target"] for summary in every):
         columns += TARGET_COLUMNS
-        for (group, cells), own in zip(rows, summaries, strict=True):
-            seeds = len(own) + group.unfinished if own[0]["has_target"] else 0
-            cells += target_over_seeds(own, seeds)
+        for (group, cells), runs in zip(rows, summaries, strict=True):
+            seeds = len(runs) + group.unfinished if runs[0]["has_target"] else 0
+            cells += target_over_seeds(runs, seeds)
     charts = [chart for own in drawn.values() for chart in own]
     html = render_page(
         "comparison.html",

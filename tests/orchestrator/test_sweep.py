@@ -415,6 +415,14 @@ def test_only_the_papers_sweeps_score_as_the_paper_does(name):
         assert scenario.has_relays
 
 
+def test_the_manuals_sweeps_load(tmp_path):
+    counts = []
+    for text in re.findall(r"```yaml\n(.*?)```", (REPOSITORY / "docs/sweeps.md").read_text(), re.S):
+        (tmp_path / "sweep.yaml").write_text(text)
+        counts.append(len(load_grid(str(tmp_path / "sweep.yaml"), {}).points))
+    assert counts == [18, 6]
+
+
 def test_set_narrows_an_axis():
     grid = load_grid("ablation", {"without": ["nothing", "dampening"], "seeds": [7], "rounds": 3})
     assert [

@@ -92,6 +92,13 @@ def test_the_report_replays(visit, eventful, tmp_path):
     wait_for(lambda: page.inner_text("#clock") != paused)
 
 
+def test_a_report_on_satellites_as_clients_draws(visit, doves):
+    page = visit((doves / "report.html").as_uri())
+    assert page.locator("#staleness .ytick text").count() == 4
+    assert page.locator("#traffic .ytick text").count() >= 2
+    assert "satellites as clients" in page.inner_text("header")
+
+
 def test_the_comparison_draws(visit, eventful, tmp_path):
     folders = [eventful, REPOSITORY / "tests/formats/run-v1"]
     (path,) = write_reports(folders, tmp_path / "both.html", None, force=False)
