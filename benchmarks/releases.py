@@ -22,7 +22,7 @@ def main() -> None:
     data: dict[str, Any] = EUROSAT_SHAPED
     if given.eurosat:
         data = {"data.path": str(given.eurosat.resolve())}
-    cases = {
+    cases: dict[str, tuple[str, dict[str, Any]]] = {
         "A round with no training": ("eurosat", data | NO_TRAINING | UNSCORED | {"rounds": 60}),
         "A round of `eurosat`": ("eurosat", data | UNSCORED | {"rounds": 12}),
         "A round of `starlink`": ("starlink", {"rounds": 3}),

@@ -128,7 +128,7 @@ class _Conversion:
             else:
                 self._convert_upload(name, about, ring_free_s)
         if (download := old["downloads"]["current"]) and download[2]:
-            notes |= self._convert_download(name, *download[::2], ring_free_s)
+            notes |= self._convert_download(name, download[0], download[2], ring_free_s)
             free_s = max(free_s, download[1])
         if old["owes_adoption"]:
             request = dict.fromkeys(("digest", "uploads", "uploaded_for"))

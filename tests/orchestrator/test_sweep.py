@@ -324,7 +324,7 @@ def test_tables_show_an_untrained_ground_and_dropped_updates(sweep_file):
 
 def test_a_cell_that_stops_at_its_target_is_finished(sweep_file, tmp_path):
     keys = TINY | SMALL_FLEET | {"rounds": 3, "evaluation.stop_at_target": True}
-    file = sweep_file(set=keys, grid={"evaluation.target": [{"general": 1}, {"general": 100}]})
+    file = sweep_file(set=keys, grid={"evaluation.target": [{"general": 2}, {"general": 100}]})
     cli("sweep", file, "--out", out := tmp_path / "out")
     reached, missed = read_table(out, "results")
     summary = read_summary(out / reached["folder"])
