@@ -12,8 +12,8 @@ FEDORBIT = str(Path(sys.executable).with_name("fedorbit"))
 TINY = ["data.image_size=16", "evaluation={every: 1000, last_rounds: 1}"]
 RUNS = {
     "20x200": ["demo", "rounds=200", "data.options={samples: 200}"],
-    "20x2000": ["demo", "rounds=2000", "data.options={samples: 200}"],
-    "1584x12": ["starlink", "rounds=12", "data.options={samples: 8000}"],
+    "20x800": ["demo", "rounds=800", "data.options={samples: 200}"],
+    "1584x4": ["starlink", "rounds=4", "data.options={samples: 8000}"],
 }
 
 

@@ -14,7 +14,9 @@ from fedorbit.orchestrator.audit.rules import audit
 from fedorbit.orchestrator.engine import running
 from support import REPOSITORY, TINY, read_table
 
-QUICK, MANY = 12, int(os.environ.get("FEDORBIT_TEST_AUDITS", "60"))
+# One for each method, and one in which a satellite with a backhaul is visible through its ring.
+QUICK = {*range(12), 139}
+SEEDS = sorted(QUICK.union(range(int(os.environ.get("FEDORBIT_TEST_AUDITS", "60")))))
 # Declared sizes span passes; bundles are replaced, expire or are given up; some are never merged.
 CHATTER = """
 from fedorbit.agents import Agent, Method
@@ -155,7 +157,7 @@ def assert_passes_and_is_explained(folder):
 
 
 @pytest.mark.parametrize(
-    "seed", [pytest.param(n, marks=[pytest.mark.slow] * (n >= QUICK)) for n in range(MANY)]
+    "seed", [pytest.param(n, marks=[pytest.mark.slow] * (n not in QUICK)) for n in SEEDS]
 )
 def test_a_random_run_passes(seed, tmp_path, monkeypatch):
     # The report takes longer than the run.
