@@ -78,9 +78,10 @@ class Satellite(HostedNode):
         if result.learner_memory.extras or self.memory.learner_memory:
             self.memory.learner_memory = Blob(result.learner_memory)
         faults_on = partial(self.launch.router.conditions.faults_on, self.name)
-        state = poisoned(result.state, job.state.state.model, faults_on("poison"))
         seed = self.launch.scenario.seed
-        state = irradiated(state, faults_on("bitflip"), seed, self.name, *job.key[2:])
+        state = irradiated(result.state, faults_on("bitflip"), seed, self.name, *job.key[2:])
+        # Poison comes last, since flipped bits could make its NaN finite again.
+        state = poisoned(state, job.state.state.model, faults_on("poison"))
         state = misshapen(state, faults_on("poison")).as_stored()
         actions = self._call(event, lambda node: self.agent.on_trained(node, state))
         actions.samples_trained = result.samples

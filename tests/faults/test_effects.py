@@ -228,6 +228,12 @@ def test_poison_scales_the_change_and_a_defence_drops_it(counting, mode, sign):
     assert defended == pytest.approx(np.median(values))
 
 
+def test_flipped_bits_do_not_make_a_poisoned_update_finite(with_faults):
+    flips = {"kind": "bitflip", "target": "sat-0-1", "bits": 1_000_000}
+    result = with_faults(flips, {"kind": "poison", "target": "sat-0-1", "mode": "nan"})
+    assert outcomes(result, "relay-0")["sat-0-1"] == "input_not_finite"
+
+
 def test_the_ground_defends_against_a_poisoned_relay(counting):
     poison = {"kind": "poison", "target": "relay-1", "mode": "scale", "factor": 100}
     more = {"constellation.planes": 5}
