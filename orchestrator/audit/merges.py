@@ -2,7 +2,7 @@
 
 import bisect
 import math
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
 
 from fedorbit.names import GROUND, role_of
@@ -17,7 +17,8 @@ from .spans import ROUNDING_S
 
 
 def check_merges(run: Run, bundles: Mapping[str, Bundle], found: Findings) -> None:
-    trained = {(row.node, row.time_s) for row in run.events if row.event == "training_ended"}
+    trained = Counter((row.node, row.time_s) for row in run.events if row.event == "training_ended")
+    used: Counter[tuple[str, float]] = Counter()
     taken: dict[object, MergeRow] = {}
     for merge in run.merges:
         opens_s, closes_s = run.span_s(merge.round)
@@ -35,8 +36,10 @@ def check_merges(run: Run, bundles: Mapping[str, Bundle], found: Findings) -> No
         elif run.pacing is None:
             continue
         else:
-            key = merge.node, merge.time_s
-            flaw = None if key in trained else ("arrival", f"{merge.node} has ended no training")
+            # Trainings that take no time can end at one instant, and each is an input once.
+            used[at := (merge.node, merge.time_s)] += 1
+            key = at, min(used[at], trained[at])
+            flaw = None if at in trained else ("arrival", f"{merge.node} has ended no training")
         if key and (first := taken.setdefault(key, merge)) is not merge:
             message = f"this update was an input before ({run.place(first)})"
             found.blame("merged_once", run.place(merge), message)

@@ -87,3 +87,10 @@ def test_without_rings_each_satellite_is_a_client_and_no_bytes_cross_between_the
         assert {row.link for row in run.rows(table)} == {"uplink", "downlink"}
     assert run.summary["bytes"]["isl"] == run.summary["bytes"]["onboard"] == 0
     assert outcomes(run, "ground") == dict.fromkeys(SATELLITES, "merged")
+
+
+def test_a_satellite_may_end_and_merge_two_trainings_at_one_instant(audited):
+    strategy = {"name": "fedorbit", "clients": "satellites"}
+    run = audited(POLE | {"strategy": strategy, "rounds": 5, "compute.least_training_s": 0})
+    merges = [(row.node, row.time_s) for row in run.rows("merges") if row.node != "ground"]
+    assert len(merges) > len(set(merges))
