@@ -74,7 +74,9 @@ def random_scenario(draw, method, span_s, follows_rounds=True):
         strategy |= dict.fromkeys(keys, 1)
     if method == "fedavg-sync":
         strategy["deadline_s"] = draw.choice([None, 200, 700])
-    may_last, defences = draw.random() < 0.4, ["none", "none", "median", "trimmed_mean"]
+    # A defence wraps a Strategy's merges, and is refused for agents.
+    defences = ["none"] * 4 if method == AGENTS else ["none", "none", "median", "trimmed_mean"]
+    may_last = draw.random() < 0.4
     faults = [
         random_fault(draw, clients == "planes", has_rings)
         | random_times(draw, span_s, may_last, follows_rounds)
