@@ -33,7 +33,7 @@ def main(parent: Path) -> None:
             options = [f"--set={key}" for key in TINY + keys]
             cost("run", preset, *options, "--in-process", "--out", folder)
         rows = Path(folder, "transfers.csv").read_bytes().count(b"\n") - 1
-        asked = cost("audit", folder, "--orbit=2", "--round=7")
+        asked = cost("audit", folder, "--orbit=2", "--round=3")
         print(f"| {name.replace('x', ' × ')} | {rows:,} | {cost('audit', folder)} | {asked} |")
 
 
