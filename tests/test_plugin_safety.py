@@ -328,7 +328,9 @@ def test_the_arrays_given_are_read_only(run_tiny, plugin, tmp_path, where, in_pr
     kind, place = where.split(".")
     keys = plugin(kind, **{place: f"{GIVEN_ARRAYS[where]}[0] = 0"})
     # These make new arrays on the way.
-    keys |= {"links.compression": "int8", "defence": {"orbit": "median", "ground": "median"}}
+    keys["links.compression"] = "int8"
+    if kind == "strategy":
+        keys["defence"] = {"orbit": "median", "ground": "median"}
     with pytest.raises((InputError, RunError), match=f"{added_line(tmp_path)}.*return new arrays"):
         run_tiny(keys, in_process=in_process)
 

@@ -164,7 +164,7 @@ def test_a_full_disk_stops_the_run_with_a_folder_that_resumes(run_tiny, tmp_path
     private = ["unshare", "--map-root-user", "--mount"]
     if not shutil.which("unshare") or subprocess.run([*private, "true"]).returncode:
         pytest.skip("needs a mount namespace, for a small file system")
-    overrides = SMALL | {"rounds": 60}
+    overrides = SMALL | {"rounds": 60, "strategy.name": "fedavg", "strategy.epochs": 1}
     script = 'mount -t tmpfs -o size=1m none disk && "$@" --out disk/run; status=$?'
     script += "; cp -r disk/run saved; exit $status"
     (tmp_path / "disk").mkdir()
