@@ -110,6 +110,11 @@ def _name(cause: Cause, row: PassRow, link: str) -> tuple[str, str]:
 
 def shared_antennas(orbit: OrbitRound) -> Iterator[Reason]:
     antennas = antennas_by_station(orbit.run)
+    moving = (bundle for bundle in orbit.bundles.values() if not has_arrived(orbit, bundle))
+    events = (row for bundle in moving for row in bundle.events if row.round <= orbit.round)
+    refusals = [orbit.quote(row) for row in events if row.event == "no_antenna"][-1:]
+    if orbit.run.is_timed(orbit.round) and not refusals:
+        return
     rows = [r for r in orbit.run.transfers if r.round >= orbit.round and r.station in antennas]
     for start_s, end_s, over in _usable_passes(orbit):
         rivals = [
@@ -123,7 +128,7 @@ def shared_antennas(orbit: OrbitRound) -> Iterator[Reason]:
             text = (
                 f"While {over.satellite} was over {over.station!r}, other orbits used its antennas"
             )
-            yield Reason("antennas_taken", f"{text} ({antennas[over.station]}).", rivals)
+            yield Reason("antennas_taken", f"{text} ({antennas[over.station]}).", refusals + rivals)
 
 
 def has_arrived(orbit: OrbitRound, bundle: Bundle) -> bool:

@@ -79,8 +79,9 @@ def _upload(orbit: OrbitRound) -> list[Reason]:
 
 def _by_an_agents_log(orbit: OrbitRound) -> Reason:
     own = (e for e in orbit.events if e.round == orbit.round and e.event not in ENGINE_EVENTS)
+    trainings = [e for e in orbit.events if e.round <= orbit.round and "training_" in e.event]
     text = "Its agents had no state on its way to the ground."
-    return Reason("nothing_sent", text, [*map(orbit.quote, own)])
+    return Reason("nothing_sent", text, [*map(orbit.quote, dict.fromkeys([*trainings[-1:], *own]))])
 
 
 def _work(orbit: OrbitRound, steps: Sequence[EventRow], past: Sequence[EventRow]) -> list[Reason]:

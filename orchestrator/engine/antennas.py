@@ -54,11 +54,12 @@ class Antennas:
             del self._use.hops[contact.station][link := link_name_of(contact)]
             self._use.served_s[self._client_of(link)] = self._served_s(link) + used_s
 
-    def set_refused(self, link: str, stations: list[str]) -> None:
+    def set_refused(self, link: str, stations: list[str]) -> bool:
+        """Says whether the link begins to wait."""
+        was_waiting = self._use.refused.pop(link, None)
         if stations:
             self._use.refused[link] = stations
-        else:
-            self._use.refused.pop(link, None)
+        return bool(stations and not was_waiting)
 
     def in_turn(self, link: str) -> list[str]:
         """This link and those that were refused, the least served first."""

@@ -10,6 +10,7 @@ from fedorbit.network.router import Router
 from .antennas import Antennas
 from .bundles import Fragment, Network, Queue, Sending
 from .clock import ARRIVAL, OPENING, Clock
+from .journal import Journal
 
 
 class Links:
@@ -21,9 +22,10 @@ class Links:
         clock: Clock,
         router: Router,
         antennas: Antennas,
+        journal: Journal,
         switch_radio: Callable[[str, int], None],
     ) -> None:
-        self._network, self._clock, self._router = network, clock, router
+        self._network, self._clock, self._router, self._journal = network, clock, router, journal
         self._queues, self._antennas, self._switch_radio = network.queues, antennas, switch_radio
 
     def open_contacts(self, name: str, size_bytes: int) -> list[Contact]:
@@ -115,7 +117,11 @@ class Links:
         fragment = self._network.fragments[queue.waiting[0]]
         contacts = self.open_contacts(name, 1)
         usable = list(filter(self._antennas.is_free_for, contacts))
-        self._antennas.set_refused(name, [] if usable else [each.station for each in contacts])
+        stations = [] if usable else [each.station for each in contacts]
+        if self._antennas.set_refused(name, stations):
+            bundle, reason = self._network.bundles[fragment.bundle], ", ".join(stations)
+            about = f"others have their turn at {reason}", bundle.name, bundle.kind
+            self._journal.log(fragment.at, "no_antenna", bundle.dst, None, *about)
         if usable:
             del queue.waiting[0]
             queue.waiting_bytes -= fragment.size_bytes

@@ -81,9 +81,8 @@ class Simulator:
         fleet = experiment.passes.fleet
         batteries = Batteries(world.batteries, clock, scenario, fleet) if scenario.power else None
         switch_radio = batteries.switch_radio if batteries else lambda node, change: None
-        links = Links(
-            world.network, clock, router, Antennas(world.antennas, scenario), switch_radio
-        )
+        antennas = Antennas(world.antennas, scenario)
+        links = Links(world.network, clock, router, antennas, journal, switch_radio)
         self._batteries = batteries
         self._transfers = Transfers(
             world.network, clock, router, links, journal, calls, scenario.seed

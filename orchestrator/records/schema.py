@@ -31,7 +31,7 @@ FLAWED = ("input_not_finite", "input_malformed", "merge_not_finite")
 ENGINE_EVENTS = frozenset(
     {"sent", "arrived", "waiting", "no_route", "sent_again", "replaced", "expired", "given_up"}
     | {f"training_{what}" for what in ("started", "ended", "stopped", "lost", "paused", "resumed")}
-    | {"resting", "recharged", "delayed"}
+    | {"no_antenna", "resting", "recharged", "delayed"}
 )
 """Those that no method may log."""
 

@@ -82,7 +82,9 @@ class Satellite(HostedNode):
         state = irradiated(result.state, faults_on("bitflip"), seed, self.name, *job.key[2:])
         # Poison comes last, since flipped bits could make its NaN finite again.
         state = poisoned(state, job.state.state.model, faults_on("poison"))
-        state = misshapen(state, faults_on("poison")).as_stored()
+        # Agents may keep what they train as their model, so theirs is misshapen as it is sent.
+        state = misshapen(state, faults_on("poison") if self.launch.scenario.pacing else ())
+        state = state.as_stored()
         actions = self._call(event, lambda node: self.agent.on_trained(node, state))
         actions.samples_trained = result.samples
         return actions

@@ -101,6 +101,7 @@ def test_the_holder_of_the_only_antenna_is_cited_by_its_line(run_tiny):
     folder = run_tiny(ONE_PASS | keys | {"ground.antennas": 1}).folder
     answer = explain(folder, 0, 1)
     (note,) = [note for note in answer.notes if note.cause == "antennas_taken"]
+    assert re.search("no_antenna orbit_update .* at dresden", str(note))
     (line,) = re.findall(r"transfers.csv:(\d+)", str(note))
     holder = read_table(folder, "transfers")[int(line) - 2]
     assert (holder["station"], holder["src"]) == ("dresden", "sat-6-0")

@@ -71,8 +71,16 @@ def test_the_scheduler_merges_on_its_deadlines_and_names_who_was_missing(run_tin
     assert [(r["source"], r["outcome"]) for r in merges if r["outcome"] != "merged"] == [
         ("sat-1-1", "no_answer")
     ]
-    explanation = explain(result.folder, "sat-1-1", 1)
+    explanation = explain(result.folder, "sat-1-1", 0)
     assert (explanation.orbit, explanation.merged) == (3, False)
+    assert "sat-1-1 at 0.5 s: training_lost - crash" in str(explanation)
+
+
+def test_an_agents_update_of_the_wrong_shape_is_dropped_and_its_own_model_is_whole(run_tiny):
+    poison = {"kind": "poison", "target": "sat-1-1", "mode": "wrong_shape"}
+    keys = {"strategy": {"name": SCHEDULER, "deadline_s": 300}, "faults": [poison], "rounds": 1}
+    summary = run_tiny(SMALL_FLEET | ALWAYS_IN_VIEW | keys).summary
+    assert (summary["merged_updates"], summary["dropped_updates"]) == (3, {"input_malformed": 1})
 
 
 @pytest.mark.parametrize("name", [SCAFFOLD, SCHEDULER])

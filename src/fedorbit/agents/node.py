@@ -15,6 +15,7 @@ from fedorbit.agents.message import Message
 from fedorbit.agents.method import handles
 from fedorbit.agents.slots import as_json, note_slots, state_slots
 from fedorbit.errors import RunError
+from fedorbit.faults.damage import misshapen
 from fedorbit.faults.settings import Fault
 from fedorbit.names import GROUND, REAL_LINKS, plane_of, role_of, slot_of
 from fedorbit.network.compression import pack
@@ -141,7 +142,8 @@ class Node:
             trained_s=_finite(trained_s, "trained_s"),
         )
         if state is not None:
-            payload = self._packed(storable(state, "the state to send"), dst)
+            poisons = () if self.scenario.pacing else self.faults("poison")
+            payload = self._packed(misshapen(storable(state, "the state to send"), poisons), dst)
             self._memory.store[envelope.bundle] = {0: payload}
             envelope.size_bytes = envelope.payload_bytes = len(payload.content)
             envelope.checksum = payload.checksum
