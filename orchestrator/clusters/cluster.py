@@ -3,6 +3,7 @@
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Sequence
+from concurrent.futures import Future
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from fedorbit.cores import usable_memory_bytes
@@ -66,6 +67,10 @@ class Cluster(ABC):
     def each(self, items: Sequence[Item], call: Callable[[Item], Reply]) -> list[Reply]:
         """Runs `call` for each of the items, side by side where they are other processes."""
         return list(map(call, items))
+
+    def begin(self, call: Callable[[], Reply]) -> "Future[Reply]":
+        """Runs a call to another process in the background."""
+        raise NotImplementedError("all nodes are in this process")
 
     def watch(self) -> None:  # noqa: B027
         """Called several times a second, from another thread. Raises if a process is lost."""

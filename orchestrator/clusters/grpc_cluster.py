@@ -4,7 +4,7 @@ import secrets
 import threading
 import time
 from collections.abc import Callable, Collection, Sequence
-from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
+from concurrent.futures import FIRST_EXCEPTION, Future, ThreadPoolExecutor, wait
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
@@ -136,6 +136,9 @@ class GrpcCluster(Cluster):
             for abandoned in calls:
                 abandoned.cancel()
         return [finished.result() for finished in calls]
+
+    def begin(self, call: Callable[[], Reply]) -> Future[Reply]:
+        return self._calls.submit(call)
 
     def crash(self, names: Sequence[str]) -> list[str]:
         killed = []

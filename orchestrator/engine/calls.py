@@ -2,6 +2,9 @@
 
 from collections import defaultdict, deque
 from collections.abc import Collection, Iterable, Sequence
+from concurrent.futures import CancelledError, Future
+from contextlib import suppress
+from functools import partial
 
 from fedorbit.errors import InputError, NodeLostError, RefusedError, RunError
 from fedorbit.transport import node_pb2 as wire
@@ -20,6 +23,7 @@ class NodeCalls:
         self._in_force: dict[tuple[str, int], wire.Change] = {}
         self._news: dict[str, wire.News] = {}
         self._unsaved: set[str] = set()
+        self._prefetches: dict[str, Future[wire.Empty]] = {}
         self._attempt, self._is_closed = cluster.attempt, False
 
     def close(self) -> None:
@@ -47,6 +51,7 @@ class NodeCalls:
 
     def handle(self, event: wire.Event) -> wire.Actions:
         self._check_open()
+        self._await_prefetch(event.transfer.bundle)
         self._unsaved.add(event.node)
         event.news.CopyFrom(self._take_news(event.node))
         try:
@@ -57,7 +62,17 @@ class NodeCalls:
     def fetch(self, transfer: wire.Transfer) -> None:
         self.handle(wire.Event(node=transfer.dst, transfer=transfer))
 
+    def prefetch(self, transfer: wire.Transfer) -> None:
+        """Moves a bundle's bytes between two processes while the simulator goes on."""
+        self._await_prefetch(transfer.bundle)
+        call = partial(self._cluster.process(transfer.dst).prefetch, transfer)
+        self._prefetches[transfer.bundle] = self._cluster.begin(call)
+
+    def are_apart(self, one: str, other: str) -> bool:
+        return self._cluster.process_name(one) != self._cluster.process_name(other)
+
     def release(self, node: str, bundle: str) -> None:
+        self._await_prefetch(bundle)
         self._news_for(node).releases.add(node=node, bundle=bundle)
         self._unsaved.add(node)
 
@@ -78,6 +93,8 @@ class NodeCalls:
     def save(self, names: Iterable[str] | None = None) -> None:
         """Into the draft of the next checkpoint: these nodes, or all."""
         self._check_open()
+        for bundle in list(self._prefetches):
+            self._await_prefetch(bundle)
         chosen = self._unsaved.copy() if names is None else self._unsaved.intersection(names)
         self._unsaved -= chosen
 
@@ -97,6 +114,12 @@ class NodeCalls:
         self._cluster.each(self._by_process(sorted(chosen & self._cluster.briefed)), save)
         # If the attempt was given up meanwhile, some nodes were passed over.
         self._check_open()
+
+    def _await_prefetch(self, bundle: str) -> None:
+        """If it failed, the receiver fetches again, and that failure counts."""
+        if prefetch := self._prefetches.pop(bundle, None):
+            with suppress(CancelledError):
+                prefetch.exception()
 
     def _check_open(self) -> None:
         if self._is_closed or self._cluster.attempt != self._attempt:

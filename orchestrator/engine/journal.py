@@ -15,7 +15,7 @@ class Journal:
         self.begin_round(0)
 
     def begin_round(self, index: int) -> None:
-        self.record = RoundRecord(index)
+        self.record, self.end_s = RoundRecord(index), (index + 1) * self._round_s
         self._merges: Counter[str] = Counter()
 
     def round_at(self, time_s: float | None) -> int | None:

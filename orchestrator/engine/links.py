@@ -2,13 +2,15 @@
 
 import math
 from collections.abc import Callable
+from dataclasses import replace
 
 from fedorbit.names import ONBOARD
 from fedorbit.network.plan import Contact, Link
 from fedorbit.network.router import Router
 
 from .antennas import Antennas
-from .bundles import Fragment, Network, Queue, Sending
+from .bundles import Fragment, Hop, Network, Queue, Sending
+from .calls import NodeCalls
 from .clock import ARRIVAL, OPENING, Clock
 from .journal import Journal
 
@@ -23,10 +25,12 @@ class Links:
         router: Router,
         antennas: Antennas,
         journal: Journal,
+        calls: NodeCalls,
         switch_radio: Callable[[str, int], None],
     ) -> None:
         self._network, self._clock, self._router, self._journal = network, clock, router, journal
         self._queues, self._antennas, self._switch_radio = network.queues, antennas, switch_radio
+        self._calls = calls
 
     def open_contacts(self, name: str, size_bytes: int) -> list[Contact]:
         """Those over which at least a byte, or a signal, can still arrive.
@@ -151,7 +155,16 @@ class Links:
         fragment.token = self._clock.schedule(
             end_s, ARRIVAL, contact.dst, "hop", str(fragment.number)
         )
+        self._prefetch(fragment, Hop(*contact[:3], contact.station, now_s, end_s, 0.0), carried)
         return end_s
+
+    def _prefetch(self, fragment: Fragment, hop: Hop, size_bytes: int) -> None:
+        """If this hop should deliver a whole bundle within the round."""
+        bundle = self._network.bundles[fragment.bundle]
+        is_whole = 0 < size_bytes == bundle.size_bytes and hop.end_s <= self._journal.end_s
+        if is_whole and hop.dst == bundle.dst and self._calls.are_apart(fragment.holder, hop.dst):
+            arrived = replace(fragment, at=hop.dst, hops=[*fragment.hops, hop])
+            self._calls.prefetch(arrived.transfer(bundle))
 
     def _drop_if_idle(self, name: str) -> None:
         queue = self._queues[name]

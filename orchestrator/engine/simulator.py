@@ -82,7 +82,7 @@ class Simulator:
         batteries = Batteries(world.batteries, clock, scenario, fleet) if scenario.power else None
         switch_radio = batteries.switch_radio if batteries else lambda node, change: None
         antennas = Antennas(world.antennas, scenario)
-        links = Links(world.network, clock, router, antennas, journal, switch_radio)
+        links = Links(world.network, clock, router, antennas, journal, calls, switch_radio)
         self._batteries = batteries
         self._transfers = Transfers(
             world.network, clock, router, links, journal, calls, scenario.seed

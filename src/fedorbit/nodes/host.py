@@ -9,6 +9,7 @@ from fedorbit.cores import usable_cores
 from fedorbit.errors import NodeLostError, RefusedError
 from fedorbit.metrics import Tally
 from fedorbit.names import ORCHESTRATOR, role_of
+from fedorbit.network.hops import check_hops
 from fedorbit.nodes import store
 from fedorbit.nodes.blobs import Blob
 from fedorbit.nodes.hosted import HostedNode
@@ -17,13 +18,13 @@ from fedorbit.nodes.memory import Memory
 from fedorbit.nodes.trainers import Trainers
 from fedorbit.state import decode_arrays
 from fedorbit.transport.api import NodeApi, Parcel, Peers
-from fedorbit.transport.node_pb2 import Actions, Empty, Event, News, Snapshot, Victim
+from fedorbit.transport.node_pb2 import Actions, Empty, Event, News, Snapshot, Transfer, Victim
 from fedorbit.transport.snapshots import HasContent, blobs_in, next_parcel
 from fedorbit.watchdog import Watchdog
 
 
 class Host(NodeApi):
-    """The orchestrator makes one call at a time. Others fetch only while it waits for them."""
+    """The orchestrator makes one call at a time. Those that fetch may overlap it, and only read."""
 
     def __init__(
         self, peers: Peers, data_path: Path | None = None, watchdog: Watchdog | None = None
@@ -35,6 +36,8 @@ class Host(NodeApi):
         """The blobs that the orchestrator keeps for each node."""
         self._unsent: deque[tuple[int, HasContent]] = deque()
         self._restored: dict[int, Blob] = {}
+        self._prefetched: dict[str, Blob] = {}
+        """By bundle, so that `Launch.blobs` still has each when its hop ends."""
 
     def configure(self, parcel: Parcel) -> Parcel:
         """Builds the nodes that the setup names, beside those that are here already."""
@@ -60,6 +63,7 @@ class Host(NodeApi):
         before = node.memory.store.get(transfer.bundle, {})
         store.take(transfer, fragments := dict(before), node.launch, self._peer)
         node.memory.store[transfer.bundle] = fragments
+        self._prefetched.pop(transfer.bundle, None)
         try:
             return node.handle(event)
         except RefusedError:
@@ -68,6 +72,13 @@ class Host(NodeApi):
                 del node.memory.store[transfer.bundle]
             raise
 
+    def prefetch(self, transfer: Transfer) -> Empty:
+        """Outside any node's store: `handle` still checks the hops, once they have ended."""
+        launch = self._node(transfer.dst).launch
+        check_hops(transfer, launch.router.plan)
+        self._prefetched[transfer.bundle] = store.fetched(transfer, launch, self._peer)
+        return Empty()
+
     def fetch(self, parcel: Parcel) -> Parcel:
         node = self._node((transfer := parcel.header.transfer).src)
         return store.give(transfer, node.memory.store.get(transfer.bundle, {}), node.launch)
@@ -75,6 +86,7 @@ class Host(NodeApi):
     def save(self, parcel: Parcel) -> Parcel:
         """The named nodes, with the blobs that are new. A call that names none gets more."""
         self._hear(parcel.header.news)
+        self._prefetched.clear()
         snapshot, new = Snapshot(), dict[int, Blob]()
         known = set[int]().union(*self._saved.values())
         for name in parcel.header.snapshot.nodes:

@@ -23,17 +23,20 @@ def give(transfer: Transfer, fragments: Fragments, launch: Launch) -> Parcel:
 def take(transfer: Transfer, fragments: Fragments, launch: Launch, peers: Peers) -> None:
     """Fetches a transfer's bytes from the node that holds them, if they came over open links."""
     check_hops(transfer, launch.router.plan, launch.router.conditions)
-    first, size = transfer.first_byte, transfer.stop_byte - transfer.first_byte
-    if not size or _read(fragments, first, first + size) is not None:
-        return
-    blob = launch.blobs.get(transfer.checksum)
+    first, stop = transfer.first_byte, transfer.stop_byte
+    if first < stop and _read(fragments, first, stop) is None:
+        fragments[first] = fetched(transfer, launch, peers)
+
+
+def fetched(transfer: Transfer, launch: Launch, peers: Peers) -> Blob:
+    blob, size = launch.blobs.get(transfer.checksum), transfer.stop_byte - transfer.first_byte
     # A process keeps equal payloads once, so one that is here already need not come again.
     if blob is None or len(blob.content) != size:
         parcel = peers(transfer.src).fetch(Parcel(Header(transfer=transfer)))
         blob = launch.blobs.of(parcel.payload)
         if len(parcel.payload) != size or blob.checksum != parcel.header.checksum:
             raise RefusedError(f"bundle {transfer.bundle} does not match its checksum")
-    fragments[first] = blob
+    return blob
 
 
 def joined(envelope: Envelope, fragments: Fragments, launch: Launch) -> Blob:

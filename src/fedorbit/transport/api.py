@@ -6,7 +6,16 @@ from dataclasses import dataclass, field
 import xxhash
 
 from fedorbit.errors import RefusedError
-from fedorbit.transport.node_pb2 import Actions, CoreClaim, Empty, Event, Header, Victim, Vitals
+from fedorbit.transport.node_pb2 import (
+    Actions,
+    CoreClaim,
+    Empty,
+    Event,
+    Header,
+    Transfer,
+    Victim,
+    Vitals,
+)
 
 MAX_PAYLOAD_BYTES = 2 << 30
 _OTHER_ROLE = "this call is for another kind of process"
@@ -37,6 +46,9 @@ class NodeApi:
         raise RefusedError(_OTHER_ROLE)
 
     def handle(self, event: Event) -> Actions:
+        raise RefusedError(_OTHER_ROLE)
+
+    def prefetch(self, transfer: Transfer) -> Empty:
         raise RefusedError(_OTHER_ROLE)
 
     def save(self, parcel: Parcel) -> Parcel:
