@@ -82,14 +82,14 @@ class Session:
         self._publish()
 
     def _refuse_run_of_dropped_updates(self) -> None:
-        updates = self._commit.totals.updates
-        flawed = {outcome: updates[outcome] for outcome in FLAWED if outcome in updates}
-        if flawed and "merged" not in updates and not self._experiment.has_damaging_faults:
-            causes = ", ".join(f"{count} {outcome}" for outcome, count in flawed.items())
-            raise RunError(
-                f"every update was dropped as not finite or malformed ({causes}), so nothing was"
-                " learnt; lower training.learning_rate, or check what the method returns"
-            )
+        totals = self._commit.totals
+        for where, updates in {"": totals.updates, " on the ground": totals.ground_updates}.items():
+            causes = ", ".join(f"{updates[each]} {each}" for each in FLAWED if each in updates)
+            if causes and "merged" not in updates and not self._experiment.has_damaging_faults:
+                raise RunError(
+                    f"every update was dropped{where} as not finite or malformed ({causes}); lower"
+                    " training.learning_rate, or check what the method returns"
+                )
 
     def _until_done(self, step: Callable[[], object]) -> None:
         """A loss that no restart explains is the network's, and has the grace period to pass."""

@@ -19,7 +19,7 @@ from ..monitoring.counting import RoundCounter, tally_at_launch
 from .reader import reading
 from .schema import COLUMNS, csv_text
 from .tables import read_rounds
-from .totals import Totals, merged_on_ground
+from .totals import Totals, ground_outcomes
 from .writer import RunFolder
 
 OLD_BEHAVIOUR = {
@@ -62,19 +62,19 @@ def old_commit(checkpoint: Checkpoint) -> OldCommit | None:
 def migrate(folder: RunFolder, experiment: Experiment, old: OldCommit, totals: Totals) -> Commit:
     checkpoint, done = Checkpoint(folder.path), totals.rounds_done
     tally, counter = tally_at_launch(), RoundCounter(experiment.scenario)
-    updates, on_ground = Counter[str](), 0
+    updates, on_ground = Counter[str](), Counter[str]()
     faults: list[Any] = [COLUMNS["faults"]]
     as_read = {"format_version": 2, "status": "running", "rounds_done": done}
     with reading(folder.path):
         for record in read_rounds(folder.path, as_read):
             counter.add(tally, record)
             updates.update(row.outcome for row in record.merges)
-            on_ground += merged_on_ground(record)
+            on_ground += ground_outcomes(record)
             faults += record.faults
     changes = {
         "link_bytes": totals.link_bytes | {ONBOARD: 0},
         "updates": updates,
-        "merged_on_ground": on_ground,
+        "ground_updates": on_ground,
         "migrated_at_round": done,
         "metrics": totals.metrics | tally.values,
     }

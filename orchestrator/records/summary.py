@@ -61,7 +61,7 @@ class Summary:
             "startup_s": self.startup_s,
             "bytes": totals.link_bytes,
             "merged_updates": totals.updates.get("merged", 0),
-            "merged_on_ground": totals.merged_on_ground,
+            "merged_on_ground": totals.ground_updates.get("merged", 0),
             "dropped_updates": dropped,
             "faults": dict(sorted(totals.faults.items())),
             "accidents": [accident.model_dump() for accident in totals.accidents],

@@ -19,8 +19,8 @@ def ground_bytes(link_bytes: Mapping[str, int]) -> int:
     return sum(link_bytes[link] for link in (UPLINK, DOWNLINK, BACKHAUL))
 
 
-def merged_on_ground(record: RoundRecord) -> int:
-    return sum(row.node == GROUND and row.outcome == "merged" for row in record.merges)
+def ground_outcomes(record: RoundRecord) -> Counter[str]:
+    return Counter(row.outcome for row in record.merges if row.node == GROUND)
 
 
 class Accident(BaseModel):
@@ -44,7 +44,8 @@ class Totals(BaseModel):
     link_bytes: dict[str, int] = dict.fromkeys(LINKS, 0)
     updates: dict[str, int] = {}
     """Rows of `merges.csv`, by outcome."""
-    merged_on_ground: int = 0
+    ground_updates: dict[str, int] = {}
+    """The ground's among them."""
     faults: dict[str, int] = {}
     accidents: list[Accident] = []
     last_accuracies: list[Accuracy | None] = []
@@ -66,7 +67,7 @@ class Totals(BaseModel):
             "visible_rounds": Counter(self.visible_rounds) + Counter(line["visible"]),
             "link_bytes": link_bytes,
             "updates": Counter(self.updates) + Counter(row.outcome for row in record.merges),
-            "merged_on_ground": self.merged_on_ground + merged_on_ground(record),
+            "ground_updates": Counter(self.ground_updates) + ground_outcomes(record),
             "faults": Counter(self.faults) + Counter(row.kind for row in record.faults),
             "last_accuracies": [*self.last_accuracies, accuracy][-evaluation.last_rounds :],
         }

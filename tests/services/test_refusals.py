@@ -177,6 +177,19 @@ def test_a_receiver_refuses_a_link_that_a_fault_had_closed(cluster, sent):
     cluster.process("ground").handle(Event(node="ground", news=earlier))
 
 
+def test_a_prefetch_needs_an_open_link_and_hands_the_node_nothing(cluster, sent):
+    (envelope, transfer), ground = sent, cluster.process("ground")
+    ground.prefetch(transfer)
+    with pytest.raises(RefusedError, match="has not arrived whole"):
+        deliver(cluster, envelope)
+    transfer.hops[0].station = "elsewhere"
+    with pytest.raises(RefusedError, match="no open downlink"):
+        ground.prefetch(transfer)
+    with pytest.raises(RefusedError, match="no open downlink"):
+        deliver(cluster, envelope, transfer)
+    assert_left_no_trace(cluster, envelope)
+
+
 def test_a_holder_gives_only_what_it_holds(cluster, sent):
     envelope, transfer = sent
     assert checksum(fetch(cluster, transfer)) == envelope.checksum

@@ -220,12 +220,13 @@ def write_strategy(folder, body):
     return {"strategy.name": str(path)}
 
 
-def test_a_merge_that_is_not_finite_keeps_the_previous_model(run_tiny, tmp_path):
+def test_a_merge_that_is_not_finite_is_undone_and_a_ground_with_no_other_fails(run_tiny, tmp_path):
     rule = "def merge_ground(self, ground, inbox): return State(ground.model, numbers={'x': 1e999})"
-    result = run_tiny(write_strategy(tmp_path, rule))
-    outcomes = {r["outcome"] for r in read_table(result.folder, "merges") if r["node"] == "ground"}
-    assert outcomes == {"merge_not_finite"}
-    assert result.summary["bytes"]["uplink"] == 0
+    with pytest.raises(RunError, match=r"dropped on the ground .*\(\d+ merge_not_finite\)"):
+        run_tiny(write_strategy(tmp_path, rule))
+    summary = read_summary(tmp_path / "run-0")
+    assert summary["merged_updates"] > summary["merged_on_ground"] == 0
+    assert summary["bytes"]["uplink"] == 0
 
 
 @pytest.mark.parametrize("in_process", [True, False])
