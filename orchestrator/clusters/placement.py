@@ -2,10 +2,11 @@
 
 from collections.abc import Sequence
 
-from fedorbit.names import GROUND, node_names
+from fedorbit.names import GROUND, node_names, plane_of
 
 MOST_SATELLITES_APART = 100
 """Above this, a process each would cost more memory than a small machine has."""
+_PLANES_A_PROCESS = 16
 
 Placement = dict[str, list[str]]
 """The nodes of each process, by the process's name."""
@@ -21,5 +22,9 @@ def place(plane_sizes: Sequence[int], hosts: int, processes: int | None = None) 
         return {name: [name] for name in nodes}
     in_orbit = [name for name in nodes if name != GROUND]
     count = min(processes or hosts, len(in_orbit))
-    # Dealt out in turn, so that the work of any one plane is spread over all of them.
-    return {GROUND: [GROUND]} | {f"host-{index}": in_orbit[index::count] for index in range(count)}
+    # Whole planes spare their traffic the network, but only many of them share the work evenly.
+    is_by_plane = len(plane_sizes) >= _PLANES_A_PROCESS * count
+    placement = {GROUND: [GROUND]} | {f"host-{index}": [] for index in range(count)}
+    for turn, name in enumerate(in_orbit):
+        placement[f"host-{(plane_of(name) if is_by_plane else turn) % count}"].append(name)
+    return placement

@@ -68,8 +68,8 @@ class NodeCalls:
         call = partial(self._cluster.process(transfer.dst).prefetch, transfer)
         self._prefetches[transfer.bundle] = self._cluster.begin(call)
 
-    def are_apart(self, one: str, other: str) -> bool:
-        return self._cluster.process_name(one) != self._cluster.process_name(other)
+    def has_own_process(self, node: str) -> bool:
+        return len(self._cluster.nodes_in(self._cluster.process_name(node))) == 1
 
     def release(self, node: str, bundle: str) -> None:
         self._await_prefetch(bundle)

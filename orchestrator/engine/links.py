@@ -159,10 +159,13 @@ class Links:
         return end_s
 
     def _prefetch(self, fragment: Fragment, hop: Hop, size_bytes: int) -> None:
-        """If this hop should deliver a whole bundle within the round."""
+        """If this hop should deliver a whole bundle within the round.
+
+        A process of many nodes mostly has the bytes already, and is too busy to gain by it.
+        """
         bundle = self._network.bundles[fragment.bundle]
         is_whole = 0 < size_bytes == bundle.size_bytes and hop.end_s <= self._journal.end_s
-        if is_whole and hop.dst == bundle.dst and self._calls.are_apart(fragment.holder, hop.dst):
+        if is_whole and hop.dst == bundle.dst and self._calls.has_own_process(hop.dst):
             arrived = replace(fragment, at=hop.dst, hops=[*fragment.hops, hop])
             self._calls.prefetch(arrived.transfer(bundle))
 

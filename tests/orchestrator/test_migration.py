@@ -1,4 +1,4 @@
-"""A folder that 0.2.0 wrote, stopped after six rounds with work and transfers under way."""
+"""Folders of each released format. One of 0.2.0 is stopped with work and transfers under way."""
 
 import shutil
 
@@ -85,3 +85,12 @@ def test_every_released_format_opens_reports_audits_and_exports(name, tmp_path):
     assert f"{result.accuracy['personal']:.1f}" in (folder / "report.html").read_text()
     cli("export", folder, "--out", tmp_path / "history.om")
     assert "fedorbit_link_bytes_total" in (tmp_path / "history.om").read_text()
+
+
+def test_a_folder_of_format_3_goes_on_with_a_crash_and_transfers_under_way(tmp_path):
+    folder = shutil.copytree(STOPPED.parent / "run-v3", tmp_path / "run")
+    before = check_ledger(folder)
+    assert len(resume(folder, ROUNDS, in_process=True).rounds) == 14
+    after = check_ledger(folder)
+    assert after[: len(before)] == before
+    assert {r["transfer_id"] for r in before} & {r["transfer_id"] for r in after[len(before) :]}

@@ -46,8 +46,9 @@ class Host(NodeApi):
             # Where the orchestrator has no address, the cores to share are this process's alone.
             is_alone = ORCHESTRATOR not in setup.addresses
             gate = None if is_alone else functools.partial(self._peers, ORCHESTRATOR)
-            trainers = Trainers(setup.cores or usable_cores(), gate)
-            self._shared = Launch(parcel, self._data_path, self._watchdog), trainers
+            launch = Launch(parcel, self._data_path, self._watchdog)
+            model_bytes = sum(array.nbytes for _, array in launch.first_state.state.arrays())
+            self._shared = launch, Trainers(setup.cores or usable_cores(), model_bytes, gate)
         launch, trainers = self._shared
         for name, arrays in setup.nodes.items():
             self._nodes[name] = node_class(name)(name, launch, decode_arrays(arrays), trainers)

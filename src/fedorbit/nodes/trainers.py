@@ -17,7 +17,8 @@ from fedorbit.transport.node_pb2 import CoreClaim
 from fedorbit.watchdog import Background
 
 # Enough to keep the cores busy while the simulator catches up; each result holds a model.
-_UNCLAIMED_A_THREAD = 48
+_UNCLAIMED_BYTES_A_THREAD, _LEAST_UNCLAIMED_A_THREAD = 128 << 20, 8
+_MOST_UNCLAIMED_A_THREAD = 256
 _STOP_TIMEOUT_S = 2
 
 
@@ -32,11 +33,14 @@ class Task:
 
 
 class Trainers:
-    def __init__(self, threads: int, gate: Callable[[], NodeApi] | None) -> None:
+    def __init__(self, threads: int, model_bytes: int, gate: Callable[[], NodeApi] | None) -> None:
         """`gate` shares the machine's cores with other processes, if there is one."""
         self._most_threads, self._gate = threads, gate
+        each = max(_LEAST_UNCLAIMED_A_THREAD, _UNCLAIMED_BYTES_A_THREAD // model_bytes)
+        self._most_unclaimed = min(each, _MOST_UNCLAIMED_A_THREAD) * threads
         self._threads: list[Background[None]] = []
-        self._queue: list[tuple[tuple[float, ...], int, Task]] = []
+        self._queue: list[tuple[float, int, Task]] = []
+        """A heap, in the order in which the simulator should ask for them."""
         self._numbers = itertools.count()
         self._unclaimed: set[Task] = set()
         self._awaited: Task | None = None
@@ -48,7 +52,7 @@ class Trainers:
 
     def submit(self, task: Task) -> None:
         with self._changed:
-            heapq.heappush(self._queue, (priority(task.claim), next(self._numbers), task))
+            heapq.heappush(self._queue, (task.claim.due_s, next(self._numbers), task))
             if len(self._threads) < self._most_threads:
                 self._threads.append(Background(self._work))
             self._changed.notify()
@@ -94,9 +98,8 @@ class Trainers:
     def _next(self) -> Task | None:
         with self._changed:
             while not self._is_closed:
-                has_room = len(self._unclaimed) < _UNCLAIMED_A_THREAD * self._most_threads
-                if has_room and self._queue:
-                    task = heapq.heappop(self._queue)[-1]
+                if self._queue and self._has_room():
+                    task = self._pop()
                 elif self._awaited and self._awaited.is_wanted and not self._awaited.is_begun:
                     task = self._awaited
                 else:
@@ -107,6 +110,19 @@ class Trainers:
                     self._unclaimed.add(task)
                     return task
             return None
+
+    def _has_room(self) -> bool:
+        """Results that are due later than the next task must not hold it up."""
+        due_s = self._queue[0][0]
+        return sum(task.claim.due_s <= due_s for task in self._unclaimed) < self._most_unclaimed
+
+    def _pop(self) -> Task:
+        """By priority if all can start. Otherwise the simulator would ask for one that cannot."""
+        if len(self._queue) + len(self._unclaimed) > self._most_unclaimed:
+            return heapq.heappop(self._queue)[-1]
+        self._queue.remove(first := min(self._queue, key=lambda each: priority(each[-1].claim)))
+        heapq.heapify(self._queue)
+        return first[-1]
 
     @contextmanager
     def _core(self, task: Task) -> Iterator[None]:
