@@ -75,6 +75,7 @@ def test_a_run_keeps_its_plug_ins_and_replays_without_the_originals(run_tiny, tm
     assert again.summary["model_hash"] == first.summary["model_hash"]
 
 
+@pytest.mark.slow
 def test_resnet_18_crosses_the_wire_with_its_buffers(run_tiny):
     resnet = {"model.name": EXAMPLES / "resnet18.py", "data.options": {"samples": 100}}
     one_plane = {
@@ -108,6 +109,7 @@ def test_every_strategy_takes_a_model_with_buffers(run_tiny, tmp_path, name):
     assert (model["body.1.running_var"] > 0).all()
 
 
+@pytest.mark.slow
 def test_an_entry_point_names_a_strategy_in_every_process(run_tiny, tmp_path):
     shutil.copy(EXAMPLES / "fedavgm.py", tmp_path)
     (tmp_path / "mine-1.dist-info").mkdir()
@@ -159,7 +161,7 @@ def test_float64_from_a_strategy_does_not_double_the_bytes(run_tiny, tmp_path):
         ),
         (
             "def train(self, orbit, _): return State(orbit.model, {'v': np.ones(3)})",
-            "write State.extras",
+            "'v' holds ndarray; extras and learner.memory hold sets",
         ),
         (
             "def train(self, orbit, _): return State(orbit.model, {}, {'v': [1]})",

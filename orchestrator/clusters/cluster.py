@@ -10,6 +10,7 @@ from fedorbit.cores import usable_memory_bytes
 from fedorbit.errors import InputError
 from fedorbit.metrics import Tally
 from fedorbit.nodes.host import Host
+from fedorbit.scenario.schema import Scenario
 from fedorbit.transport.api import NodeApi
 from fedorbit.transport.node_pb2 import Victim
 
@@ -87,23 +88,24 @@ class Cluster(ABC):
         """Gives up every call in progress. All nodes must then be briefed again."""
         raise NotImplementedError("only a node in another process can be lost")
 
-    def overhead_bytes(self, experiment: "Experiment") -> int | None:
+    def overhead_bytes(self, scenario: Scenario) -> int | None:
         """What the nodes take here beside their models, or None if they run elsewhere."""
         return None
 
-    def check_fits(self, experiment: "Experiment") -> None:
+    def check_fits(self, scenario: Scenario, model_bytes: int = 0) -> None:
         """Refuses a run that would exhaust this machine's memory."""
-        if (overhead_bytes := self.overhead_bytes(experiment)) is None:
+        if (overhead_bytes := self.overhead_bytes(scenario)) is None:
             return
-        sizes = experiment.plane_sizes
+        sizes = scenario.constellation.plane_sizes
         # Where satellites share processes, each one's update still waits for its merge.
         each_satellite = _MODEL_COPIES if sum(sizes) <= MOST_SATELLITES_APART else 1
-        models = each_satellite * sum(sizes) + _MODEL_COPIES * len(experiment.mission.clients)
-        needed_bytes = overhead_bytes + models * experiment.model_bytes
+        models = each_satellite * sum(sizes) + _MODEL_COPIES * len(scenario.clients)
+        needed_bytes = overhead_bytes + models * model_bytes
         if needed_bytes > (present_bytes := usable_memory_bytes()):
+            model = f" with a model of {model_bytes / 1e6:.1f} MB" if model_bytes else ""
             raise InputError(
-                f"constellation: {sum(sizes):,} satellites with a model of"
-                f" {experiment.model_bytes / 1e6:.1f} MB need about {needed_bytes / 1e9:.1f} GB,"
+                f"constellation: {sum(sizes):,} satellites{model} need about"
+                f" {needed_bytes / 1e9:.1f} GB,"
                 f" and this machine has {present_bytes / 1e9:.1f}; use fewer satellites or"
                 " processes, a smaller model, or several hosts"
             )
@@ -117,7 +119,7 @@ class InProcessCluster(Cluster):
         self._cores = cores or 0
         self._host: Host | None = None
 
-    def overhead_bytes(self, experiment: "Experiment") -> int:
+    def overhead_bytes(self, scenario: Scenario) -> int:
         return 0
 
     def launch(self, experiment: "Experiment") -> None:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 from fedorbit.errors import InputError
 from fedorbit.faults.targets import Targets
 from fedorbit.names import GROUND, plane_of
+from fedorbit.scenario.schema import Scenario
 from fedorbit.transport.access import read_access
 
 from .grpc_cluster import GrpcCluster
@@ -34,17 +35,17 @@ class HostsCluster(GrpcCluster):
             self._wishes.setdefault(address, []).extend(wishes.replace(",", " ").split())
         super().__init__(read_access(credentials))
 
-    def check_fits(self, experiment: "Experiment") -> None:
-        self._place(experiment)
+    def check_fits(self, scenario: Scenario, model_bytes: int = 0) -> None:
+        self._place(scenario)
 
     def launch(self, experiment: "Experiment") -> None:
-        self.connect(experiment, self._place(experiment), one_machine=False)
+        self.connect(experiment, self._place(experiment.scenario), one_machine=False)
         for address in self.placement:
             self.locate(address, {"pid": None, "address": address, "metrics_url": None})
 
-    def _place(self, experiment: "Experiment") -> Placement:
+    def _place(self, scenario: Scenario) -> Placement:
         """Nodes that nobody asked for go, a plane at a time, to the hosts that asked for none."""
-        targets = Targets(experiment.scenario)
+        targets = Targets(scenario)
         homes: dict[str, str] = {}
         for address, wishes in self._wishes.items():
             try:
@@ -56,7 +57,7 @@ class HostsCluster(GrpcCluster):
                     raise InputError(f"--host: {node} is given to {homes[node]} and to {address}")
         free = [address for address, wishes in self._wishes.items() if not wishes]
         placement: Placement = {}
-        for node in experiment.nodes:
+        for node in scenario.nodes:
             if node not in homes and not free:
                 raise InputError(f"--host: no host has {node}; name it, or add a bare HOST:PORT")
             home = homes.get(node) or free[-1 if node == GROUND else plane_of(node) % len(free)]

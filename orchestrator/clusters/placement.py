@@ -24,7 +24,7 @@ def place(plane_sizes: Sequence[int], hosts: int, processes: int | None = None) 
     count = min(processes or hosts, len(in_orbit))
     # Whole planes spare their traffic the network, but only many of them share the work evenly.
     is_by_plane = len(plane_sizes) >= _PLANES_A_PROCESS * count
-    placement = {GROUND: [GROUND]} | {f"host-{index}": [] for index in range(count)}
+    placement: Placement = {f"host-{index}": [] for index in range(count)}
     for turn, name in enumerate(in_orbit):
         placement[f"host-{(plane_of(name) if is_by_plane else turn) % count}"].append(name)
-    return placement
+    return {GROUND: [GROUND]} | placement

@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any
 
 from fedorbit.cores import usable_cores
 from fedorbit.errors import NodeLostError, RunError
+from fedorbit.scenario.schema import Scenario
 from fedorbit.transport.access import Access
 from fedorbit.transport.node_pb2 import Vitals
 
@@ -45,9 +46,9 @@ class ProcessCluster(GrpcCluster):
         secret = secrets.token_hex(32)
         super().__init__(Access(lambda: secret))
 
-    def overhead_bytes(self, experiment: "Experiment") -> int:
-        processes = len(place(experiment.plane_sizes, usable_cores(), self._processes))
-        return _TORCH_BYTES + processes * _PROCESS_BYTES + len(experiment.nodes) * _NODE_BYTES
+    def overhead_bytes(self, scenario: Scenario) -> int:
+        processes = len(place(scenario.constellation.plane_sizes, usable_cores(), self._processes))
+        return _TORCH_BYTES + processes * _PROCESS_BYTES + len(scenario.nodes) * _NODE_BYTES
 
     def launch(self, experiment: "Experiment") -> None:
         placement = place(experiment.plane_sizes, usable_cores(), self._processes)

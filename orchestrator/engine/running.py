@@ -125,8 +125,10 @@ def _refuse_fewer_rounds(scenario: Scenario, commit: Commit) -> None:
 
 def _prepare(scenario: Scenario, cluster: Cluster, observer: Observer, device: str) -> Experiment:
     use_one_thread()
+    # First without the model, since planning a large fleet's contacts takes a while.
+    cluster.check_fits(scenario)
     experiment = Experiment(scenario, observer.say, device)
-    cluster.check_fits(experiment)
+    cluster.check_fits(scenario, experiment.model_bytes)
     return experiment
 
 

@@ -55,7 +55,7 @@ def test_a_run_reports_progress_and_its_assumptions(tmp_path):
                 "--set=rounds=1",
                 "--set=strategy.name=fedavg",
             ],
-            "20,000 satellites with a model of 0.1 MB need about",
+            "20,000 satellites need about",
         ),
         (["--set", "model.name=gone.py"], "gone.py: No such file"),
         (["--out", "mine.txt"], "mine.txt exists"),

@@ -1,8 +1,13 @@
 import threading
 
+import pytest
+
+from fedorbit.errors import InputError
 from fedorbit.names import plane_of
 from fedorbit.nodes.trainers import Task, Trainers
+from fedorbit.orchestrator.clusters.cluster import InProcessCluster
 from fedorbit.orchestrator.clusters.placement import place
+from fedorbit.scenario.loading import load_scenario
 from fedorbit.transport.node_pb2 import CoreClaim
 
 
@@ -14,6 +19,11 @@ def planes_by_process(plane_sizes):
 def test_few_planes_are_spread_over_all_processes_and_many_are_kept_whole():
     assert planes_by_process([22] * 6) == [set(range(6))] * 2
     assert planes_by_process([4] * 32) == [set(range(0, 32, 2)), set(range(1, 32, 2))]
+
+
+def test_models_that_would_not_fit_in_memory_are_refused():
+    with pytest.raises(InputError, match=r"20 satellites with a model of 1000000\.0 MB need about"):
+        InProcessCluster().check_fits(load_scenario("demo", {}), 10**12)
 
 
 def order_of_work(claims):

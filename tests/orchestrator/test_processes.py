@@ -42,6 +42,7 @@ def test_both_transports_leave_the_same_run(run_tiny, overrides):
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="needs taskset")
+@pytest.mark.slow
 def test_a_runs_scenario_replays_on_one_core(run_tiny, tmp_path):
     first = run_tiny({"seed": 3})
     core = str(min(os.sched_getaffinity(0)))
@@ -58,6 +59,7 @@ def test_a_run_is_a_prefix_of_a_longer_one(run_tiny):
     assert [r["accuracy"] for r in short.rounds] == [r["accuracy"] for r in long.rounds[:5]]
 
 
+@pytest.mark.slow
 def test_two_runs_at_once_do_not_disturb_each_other(run_tiny, tmp_path):
     options = as_options(TINY | SMALL_FLEET | ALWAYS_IN_VIEW | {"rounds": 2})
     with (

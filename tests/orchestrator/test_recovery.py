@@ -259,6 +259,7 @@ def test_a_node_that_always_dies_ends_the_run_with_its_name(tmp_path):
     assert "sat-" in done.stderr and "12 losses in a row" in done.stderr
 
 
+@pytest.mark.slow
 def test_a_live_crash_kills_the_process_and_replays(tmp_path):
     out = tmp_path / "run"
     calm = BUSY | {"rounds": 2000, "faults": [], "strategy.name": "fedavg", "evaluation.every": 50}

@@ -99,6 +99,7 @@ def test_failed_cells_do_not_lose_the_rest(sweep_file, tmp_path):
 
 
 @pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGKILL])
+@pytest.mark.slow
 def test_a_stopped_sweep_leaves_no_process_and_goes_on(sweep_file, tmp_path, how):
     out = tmp_path / "out"
     command = ["sweep", sweep_file(grid={"rounds": [1, 5000]}), "--out", out, "--jobs", "1"]
@@ -433,6 +434,7 @@ def test_set_narrows_an_axis():
     ]
 
 
+@pytest.mark.slow
 def test_a_strategy_edited_during_a_sweep_does_not_reach_its_later_cells(sweep_file, tmp_path):
     (tmp_path / "mine.py").write_text(
         "from pathlib import Path\nfrom fedorbit.strategies.base import Plan, Strategy\n"
@@ -459,6 +461,7 @@ def test_a_key_set_for_every_cell_survives_a_change_of_strategy(sweep_file):
     assert [point.scenario.strategy.epochs for point in load_grid(file, {}).points] == [5, 5]
 
 
+@pytest.mark.slow
 def test_files_in_the_working_folder_are_not_taken_for_libraries(sweep_file, tmp_path):
     (tmp_path / "random.py").write_text("raise SystemExit('mine')")
     cli("sweep", sweep_file(), "--out", "out", cwd=tmp_path)

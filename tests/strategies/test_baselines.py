@@ -50,6 +50,7 @@ def test_the_ground_model_is_fedavgs_and_the_own_one_stays_in_orbit(run_tiny, na
 
 
 @pytest.mark.parametrize("name", ["fedprox", "ditto", "apfl"])
+@pytest.mark.slow
 def test_both_transports_agree(run_tiny, name):
     one, other = (run_tiny({"strategy.name": name}, in_process=flag) for flag in (True, False))
     assert one.summary["model_hash"] == other.summary["model_hash"]

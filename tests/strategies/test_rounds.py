@@ -167,6 +167,7 @@ def test_an_orbit_whose_ring_is_slow_starts_nothing_until_it_is_done(run_tiny):
         }
     )
 )
+@pytest.mark.slow
 def test_the_ledger_holds_on_any_links(run_tiny, overrides):
     below = {"ground.stations.0": {"name": "below", "lat_deg": 0, "lon_deg": 0}}
     assert check_ledger(run_tiny(overrides | below | {"rounds": 10}).folder)
