@@ -61,10 +61,11 @@ def visit(browser):
 
 def places(page, kind, drawn_as=".point"):
     """Where on the screen the map's marks of one kind are."""
-    script = """(points, kind) => points
+    # Found and read in one step, since a redraw in between would remove them.
+    script = """([selector, kind]) => [...document.querySelectorAll(selector)]
       .filter((point) => point.closest(".trace").__data__[0].trace.meta.startsWith(kind))
       .map((point) => point.getAttribute("transform"))"""
-    return tuple(page.eval_on_selector_all(f"#map .scatterlayer {drawn_as}", script, kind))
+    return tuple(page.evaluate(script, [f"#map .scatterlayer {drawn_as}", kind]))
 
 
 def test_the_report_replays(visit, eventful, tmp_path):

@@ -8,7 +8,7 @@ from fedorbit.mission import Mission
 from fedorbit.scenario.schema import StrategyChoice
 from fedorbit.state import State
 from fedorbit.strategies.base import Inbox, Moment, Plan, Trained, Update
-from support import SMALL_FLEET, check_ledger
+from support import ALWAYS_IN_VIEW, SMALL_FLEET, check_ledger
 
 NOW, PLAN = Moment(0, 0, True, 0), Plan(1)
 
@@ -99,7 +99,7 @@ def test_huge_updates_raise_nothing(name, version):
 @pytest.mark.slow
 @pytest.mark.parametrize("name", ["fedasync", "fedbuff", "fedsat", "fedcontact"])
 def test_processes_give_the_hash_of_one_process(run_tiny, name):
-    keys = SMALL_FLEET | {"strategy.name": name, "rounds": 12, "data.image_size": 20}
+    keys = SMALL_FLEET | ALWAYS_IN_VIEW | {"strategy.name": name, "data.image_size": 20}
     together, apart = (run_tiny(keys, in_process=mode) for mode in (True, False))
     assert together.summary["model_hash"] == apart.summary["model_hash"]
     assert together.summary["bytes"]["uplink"] > 0
