@@ -164,7 +164,7 @@ def test_a_full_disk_stops_the_run_with_a_folder_that_resumes(run_tiny, tmp_path
     private = ["unshare", "--map-root-user", "--mount"]
     if not shutil.which("unshare") or subprocess.run([*private, "true"]).returncode:
         pytest.skip("needs a mount namespace, for a small file system")
-    overrides = SMALL | {"rounds": 60, "strategy.name": "fedavg", "strategy.epochs": 1}
+    overrides = SMALL | {"rounds": 200, "strategy.name": "fedavg", "strategy.epochs": 1}
     script = 'mount -t tmpfs -o size=1m none disk && "$@" --out disk/run; status=$?'
     script += "; cp -r disk/run saved; exit $status"
     (tmp_path / "disk").mkdir()
@@ -173,5 +173,5 @@ def test_a_full_disk_stops_the_run_with_a_folder_that_resumes(run_tiny, tmp_path
     assert done.returncode == 1
     assert "the disk under disk/run is full" in done.stderr and "Traceback" not in done.stderr
     summary = read_summary(tmp_path / "saved")
-    assert summary["status"] == "failed" and 0 < summary["rounds_done"] < 60
+    assert summary["status"] == "failed" and 0 < summary["rounds_done"] < 200
     assert_same_run(resume(tmp_path / "saved", in_process=True).folder, run_tiny(overrides).folder)
