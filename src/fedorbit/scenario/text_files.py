@@ -37,9 +37,14 @@ def as_text(content: bytes, origin: str) -> str:
     return text
 
 
-def parse_json(text: str, origin: str) -> Any:
+def lines_of(text: str) -> Iterator[str]:
+    """Whatever ends them. A `StringIO` would take four bytes for each character."""
+    return io.TextIOWrapper(io.BytesIO(text.encode()), "utf-8", newline=None)
+
+
+def parse_json(text: str, origin: str, make_object: Callable[..., Any] | None = None) -> Any:
     try:
-        return json.loads(text, object_pairs_hook=keeping_repeats)
+        return json.loads(text, object_pairs_hook=make_object or keeping_repeats)
     except json.JSONDecodeError as error:
         raise InputError(f"{origin}, line {error.lineno}: not valid JSON: {error.msg}") from None
     except (RecursionError, ValueError):
@@ -73,13 +78,14 @@ class CsvTable:
         self._origin = origin
         self.columns: list[str] = []
         """Empty if there is no header."""
+        self.heading: list[tuple[int, list[str]]] = []
+        """The lines and cells down to the header, which is the last, as they are written."""
         for delimiter in ",;\t|":
-            lines = io.StringIO(text, newline=None)
-            self._reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
+            self._reader = csv.reader(lines_of(text), delimiter=delimiter, skipinitialspace=True)
             above: list[tuple[int, list[str]]] = []
             for cells in itertools.islice(self._filled_rows(), _HEADER_WITHIN_ROWS):
                 if is_header(keys := [plain_key(cell) for cell in cells]):
-                    self.columns = keys
+                    self.columns, self.heading = keys, [*above, (self._reader.line_num, cells)]
                     self._refuse_data(above)
                     return
                 above.append((self._reader.line_num, cells))
