@@ -35,7 +35,9 @@ def rows(section: type[BaseModel], prefix: str) -> Iterator[str]:
             if not field.is_required():
                 default = f"`{json.dumps(to_jsonable_python(value)).strip(chr(34))}`"
             yield f"| `{prefix}{name}` | {default} | {' '.join(str(field.description).split())} |"
-        for group, inner_prefix in groups_in(field.annotation, prefix + name):
+        # The ground's radios have the keys of links.isl.radio.
+        groups = () if name.endswith("_radio") else groups_in(field.annotation, prefix + name)
+        for group, inner_prefix in groups:
             yield from rows(group, inner_prefix)
 
 

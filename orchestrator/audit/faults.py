@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from fedorbit.names import BACKHAUL, DOWNLINK, ISL, UPLINK
 
 from ..records.schema import ENGINE_EVENTS, FaultRow, LinkRow, TransferRow
-from .contacts import nominal_rates_mbps
+from .contacts import most_rate_mbps
 from .findings import Findings
 from .folder import Run
 from .ledger import SATELLITE_UPDATE, Bundle, hops
@@ -91,14 +91,14 @@ def check_rests(run: Run, found: Findings) -> None:
 
 
 def check_impairments(run: Run, outages: Outages, found: Findings) -> None:
-    links, rates_mbps = run.terms.links, nominal_rates_mbps(run)
+    links = run.terms.links
     losses = {ISL: links.isl.loss, UPLINK: links.loss, DOWNLINK: links.loss}
     found.checked["impairment"] += len(run.contacts)
     for row in run.contacts:
         span_s, kinds = run.exposure_s(row.round, row.start_s, row.end_s), set()
         for _, fault in outages.on_hop(row.src, row.dst, row.station, span_s):
             kinds.add(fault.kind)
-            if not _shows(outages, row, fault, rates_mbps[row.link]):
+            if not _shows(outages, row, fault, most_rate_mbps(run, row) or 0):
                 message = f"{row.src}>{row.dst} does not show {outages.describe(fault)}"
                 found.blame("impairment", run.place(row), message)
         # A fault on a contact of no more than rounding cannot be told from one beside it.

@@ -3,33 +3,22 @@
 import math
 from array import array
 from collections import defaultdict
-from collections.abc import Iterator
 from functools import cached_property
-from itertools import pairwise
 from pathlib import Path
 from typing import Any, TypeVar
 
 from pydantic import BaseModel, ValidationError
 
 from fedorbit.errors import InputError
-from fedorbit.names import (
-    BACKHAUL,
-    DOWNLINK,
-    GROUND,
-    ISL,
-    ONBOARD,
-    UPLINK,
-    plane_of,
-    relay_name,
-)
-from fedorbit.scenario.yaml_text import read_yaml_mapping
+from fedorbit.names import GROUND, plane_of, relay_name
 
 from ..records import schema
-from ..records.reader import open_run, reading
+from ..records.reader import open_run, read_scenario_keys, reading
 from ..records.tables import Table
 from .findings import Place
 from .spans import ROUNDING_S, Spans
 from .terms import Claims, RoundLine, Terms
+from .topology import Topology
 
 _Model = TypeVar("_Model", bound=BaseModel)
 _Row = TypeVar("_Row")
@@ -46,7 +35,7 @@ class Run:
             self._checked(RoundLine, line, f"rounds.jsonl, line {number}")
             for number, line in enumerate(opened.rounds, 1)
         ]
-        scenario = read_yaml_mapping(self.folder / "scenario.yaml")
+        scenario = read_scenario_keys(self.folder)
         self.terms = self._checked(Terms, scenario, "scenario.yaml")
         self.is_finished = claims.status == "finished"
         self.has_events = claims.format_version >= schema.FIRST_FORMATS["events"]
@@ -90,28 +79,8 @@ class Run:
         return relay_name(plane_of(node)) if self.has_relays and node != GROUND else node
 
     @cached_property
-    def links_from(self) -> defaultdict[str, set[tuple[str, str]]]:
-        """By node: the far end and the kind of each link that the scenario gives it."""
-        links = defaultdict(set)
-        for src, dst, link in self._possible_links():
-            links[src].add((dst, link))
-        return links
-
-    def _possible_links(self) -> Iterator[tuple[str, str, str]]:
-        links = self.terms.links
-        hops = [(GROUND, client, BACKHAUL) for client in self.clients if links.backhaul]
-        for plane, satellites in self.planes.items():
-            for satellite in satellites:
-                yield from ((GROUND, satellite, UPLINK), (satellite, GROUND, DOWNLINK))
-            ring = list(satellites)
-            if self.has_relays:
-                # The relay holds slot 0's place in the ring, and reaches that satellite on board.
-                ring[0] = relay_name(plane)
-                hops.append((ring[0], satellites[0], ONBOARD))
-            if links.isl.topology == "ring" and len(ring) > 1:
-                hops += [(*hop, ISL) for hop in pairwise([*ring, ring[0]])]
-        for one, other, link in hops:
-            yield from ((one, other, link), (other, one, link))
+    def topology(self) -> Topology:
+        return Topology(self)
 
     def _read_tables(self) -> None:
         self.transfers = self._committed(schema.TransferRow)

@@ -86,7 +86,9 @@ def _untimely_rows(run: Run, bundle: Bundle) -> _Flaws:
     for row in bundle.rows:
         if not run.is_timed(row.round):
             continue
-        if sent is None or row.start_s < sent.time_s - ROUNDING_S:
+        if row.src == GROUND != bundle.src and not run.terms.links.through_ground:
+            yield row, f"the ground forwards {bundle.name}, though links.through_ground is off"
+        elif sent is None or row.start_s < sent.time_s - ROUNDING_S:
             yield row, f"events.csv has not sent {bundle.name} by {row.start_s:.6f} s"
         elif drop and row.end_s > drop.time_s + ROUNDING_S:
             yield row, f"{bundle.name} was dropped before this ({run.place(drop)})"

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from fedorbit.errors import InputError
-from fedorbit.names import GROUND, role_of
+from fedorbit.names import GROUND, STATION, role_of
 
 from ..records.schema import FaultRow, MergeRow
 from .folder import Run
@@ -12,7 +12,7 @@ from .ledger import bundle_name
 from .missed_links import shared_antennas
 from .missed_steps import absentees, outcome_text, why_unheard
 from .orbit_round import OrbitRound
-from .outages import DOWN, STATION
+from .outages import DOWN
 from .reasons import Explanation, Reason
 
 

@@ -4,13 +4,13 @@ from collections import defaultdict
 from collections.abc import Iterator
 from operator import itemgetter
 
-from fedorbit.names import BACKHAUL, DOWNLINK, GROUND, ISL, ONBOARD
+from fedorbit.names import BACKHAUL, DOWNLINK, GROUND, ISL, ONBOARD, STATION
 
 from ..records.schema import FaultRow, PassRow
 from .contacts import antennas_by_station
 from .ledger import Bundle
 from .orbit_round import OrbitRound
-from .outages import STATION, Cause
+from .outages import Cause
 from .reasons import Reason
 
 _Pass = tuple[float, float, PassRow]
@@ -31,7 +31,9 @@ def obstacles(orbit: OrbitRound, *links: str) -> list[Reason]:
 
 
 def _passes(orbit: OrbitRound) -> list[_Pass]:
-    passes = (each for node in orbit.nodes for each in orbit.run.passes[node].in_order)
+    """Its own satellites', and those of any that links joined it to."""
+    nodes = sorted({*orbit.nodes, *_reached(orbit)})
+    passes = (each for node in nodes for each in orbit.run.passes[node].in_order)
     return sorted(passes, key=itemgetter(0))
 
 
@@ -45,7 +47,8 @@ def _no_pass(orbit: OrbitRound) -> Reason:
     passes, (opens_s, closes_s) = _passes(orbit), orbit.span_s
     last = max((each for each in passes if each[1] <= opens_s), key=itemgetter(1), default=None)
     coming = next((each for each in passes if each[1] > opens_s), None)
-    text = f"None of its satellites passed over a station between {opens_s:.0f} s and"
+    others = ", nor any that links joined it to," if _reached(orbit) - set(orbit.nodes) else ""
+    text = f"None of its satellites{others} passed over a station between {opens_s:.0f} s and"
     text += f" {closes_s:.0f} s."
     if coming and coming[0] < closes_s:
         text = "Access is sampled, and its pass began only after the round had started."
@@ -88,7 +91,7 @@ def _against(
             yield Reason(*_name(causes[0], row, link), facts)
     if row.satellite not in reached:
         ring = (
-            (a, b) for a in orbit.nodes for b, _ in sorted(orbit.run.links_from[a]) if b != GROUND
+            (a, b) for a in orbit.nodes for b, _ in orbit.run.topology.links_from(a) if b != GROUND
         )
         cuts = [cause for hop in ring for cause in outages.closing(*hop, "", span_s)]
         text = f"No open links joined its relay to {row.satellite}, which was in view."

@@ -5,13 +5,12 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from fedorbit.errors import InputError
-from fedorbit.names import GROUND, plane_of, relay_name, role_of, slot_of
+from fedorbit.names import GROUND, STATION, plane_of, relay_name, role_of, slot_of
 
 from ..records.schema import EventRow, FaultRow, PowerRow
 from .folder import Run
 from .spans import Spans
 
-STATION = "station:"
 DOWN = ("crash", "hang")
 Rest = EventRow | PowerRow
 Cause = FaultRow | Rest

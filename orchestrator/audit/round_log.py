@@ -129,7 +129,9 @@ class _Visibility:
 
     def _has_pass(self, index: int, client: str) -> bool:
         run, (opens_s, closes_s) = self._run, self._run.span_s(index)
-        satellites = (
-            run.planes[plane_of(client)] if run.terms.links.isl.topology == "ring" else [client]
-        )
+        links = run.terms.links
+        satellites = [client] if links.isl.topology == "none" else run.planes[plane_of(client)]
+        if links.plan or links.through_ground or links.isl.topology in ("grid", "in_sight"):
+            # Bytes may wait on other planes' satellites, but only some pass can have brought them.
+            satellites = list(run.passes)
         return any(any(run.passes[s].between(opens_s - 1e-3, closes_s + 1e-3)) for s in satellites)

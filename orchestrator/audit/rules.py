@@ -16,6 +16,7 @@ def audit(folder: str | Path) -> Findings:
     found = Findings(run.claims.rounds_done, run.claims.status)
     contacts.check_passes(run, found)
     contacts.check_links(run, found)
+    contacts.check_terminals(run, found)
     contacts.check_antennas(run, found)
     hops.check_paths(run, found)
     hops.check_hops(run, found)

@@ -4,12 +4,12 @@ import fnmatch
 import math
 from collections import defaultdict
 
-from fedorbit.names import BACKHAUL, GROUND, ISL, plane_of, role_of
+from fedorbit.names import BACKHAUL, GROUND, ISL, STATION, plane_of, role_of
 
 from ..records.schema import FaultRow
 from .findings import Findings, Place
 from .folder import Run
-from .outages import STATION, Outages
+from .outages import Outages
 from .spans import ROUNDING_S, Spans
 from .terms import PlannedFault
 
@@ -79,7 +79,7 @@ def _first_gap_s(fired: Spans[FaultRow], from_s: float, until_s: float) -> float
 
 def _places(run: Run, planned: PlannedFault) -> set[str]:
     """What a target as the user wrote it stands for, in the terms of `Outages.places`."""
-    text, stations = planned.target.strip(), [s.name for s in run.terms.ground.stations]
+    text, stations = planned.target.strip(), run.terms.stations
     if text.lower().startswith(STATION):
         pattern = text[len(STATION) :].strip()
         alike = (s for s in stations if fnmatch.fnmatchcase(s.lower(), pattern.lower()))
@@ -92,7 +92,7 @@ def _places(run: Run, planned: PlannedFault) -> set[str]:
         hops = [
             (src, dst)
             for src in sources | set(map(run.client_of, sources))
-            for dst, link in run.links_from[src]
+            for dst, link in run.topology.links_from(src)
             if _is_named(src, dst, link, sources) and _is_named(dst, src, link, ends)
             if not (link == BACKHAUL and spares_backhaul)
         ]
@@ -113,7 +113,7 @@ def _nodes(run: Run, pattern: str) -> set[str]:
 
 
 def _is_named(end: str, far_end: str, link: str, nodes: set[str]) -> bool:
-    """In the ring, a relay also answers to the name of the satellite that it rides on."""
+    """On an ISL, a relay also answers to the name of the satellite that it rides on."""
     if end in nodes or link != ISL or role_of(end) != "relay":
         return end in nodes
     host = f"sat-{plane_of(end)}-0"

@@ -17,8 +17,15 @@ class Ground(BaseModel):
     stations: list[Station]
 
 
+class Radio(BaseModel):
+    symbol_rate_mbaud: float | None = None
+    rate_mbps: float | None = None
+
+
 class Isl(BaseModel):
     topology: str = "ring"
+    model: str
+    radio: Radio | None = None
     rate_mbps: float
     loss: float = 0.0
 
@@ -28,7 +35,13 @@ class Links(BaseModel):
     backhaul: bool
     uplink_mbps: float
     downlink_mbps: float
+    uplink_radio: Radio | None = None
+    downlink_radio: Radio | None = None
     loss: float = 0.0
+    through_ground: bool = False
+    plan: str | None = None
+    plan_ground: dict[str, str] | None = None
+    plan_planes: list[list[str]] | None = None
     isl: Isl
 
 
@@ -64,6 +77,12 @@ class Terms(BaseModel):
     strategy: Method
     evaluation: Evaluation = Evaluation()
     faults: list[PlannedFault] = []
+
+    @property
+    def stations(self) -> list[str]:
+        if self.links.plan:
+            return list((self.links.plan_ground or {}).values())
+        return [station.name for station in self.ground.stations]
 
 
 class Claims(BaseModel):

@@ -10,7 +10,7 @@ import typer
 
 from fedorbit.errors import InputError, RunError
 
-from . import deploying, reading, runs
+from . import deploying, planning, reading, runs
 
 app = typer.Typer(
     help="A testbed for federated learning on low-orbit satellite constellations.",
@@ -28,7 +28,8 @@ app.command()(runs.run)
 app.command()(runs.resume)
 app.command()(runs.fault)
 app.command()(reading.show)
-app.command()(reading.contacts)
+app.command()(planning.contacts)
+app.command()(planning.route)
 app.command()(reading.audit)
 app.command()(reading.report)
 app.command()(reading.export)

@@ -1,16 +1,19 @@
 """Arguments and options that several commands take."""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
+
+if TYPE_CHECKING:
+    from fedorbit.scenario.schema import Scenario
 
 Source = Annotated[
     str,
     typer.Argument(
         metavar="SCENARIO",
-        help="A YAML file, or a preset: demo, eurosat, ring, iridium, starlink, paper-eurosat,"
-        " paper-so2sat or paper-resisc45.",
+        help="A YAML file, or a preset: demo, eurosat, ring, crosslink, iridium, starlink,"
+        " paper-eurosat, paper-so2sat or paper-resisc45.",
     ),
 ]
 Assignments = Annotated[
@@ -49,3 +52,9 @@ def overrides(assignments: list[str] | None) -> dict[str, Any]:
     from fedorbit.scenario.loading import parse_overrides
 
     return parse_overrides(assignments or [])
+
+
+def load(source: str, assignments: list[str] | None) -> "Scenario":
+    from fedorbit.scenario.loading import load_scenario
+
+    return load_scenario(source, overrides(assignments))

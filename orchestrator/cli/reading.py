@@ -1,52 +1,20 @@
 """Commands that read a scenario or a run, and train nothing."""
 
-from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from fedorbit.errors import InputError
 
-from .options import Assignments, Folder, Force, Source, overrides
-
-if TYPE_CHECKING:
-    from fedorbit.scenario.schema import Scenario
-
-
-class ContactsFormat(StrEnum):
-    table = "table"
-    csv = "csv"
-    json = "json"
+from .options import Assignments, Folder, Force, Source, load
 
 
 def show(source: Source = "demo", assignments: Assignments = None) -> None:
     """Print a scenario in full, as a file to start from."""
     from fedorbit.scenario.loading import format_scenario
 
-    print(format_scenario(_load(source, assignments)), end="")
-
-
-def contacts(
-    source: Source = "demo",
-    assignments: Assignments = None,
-    output_format: Annotated[ContactsFormat, typer.Option("--format")] = ContactsFormat.table,
-    plot: Annotated[
-        Path | None, typer.Option(help="Also draw the timeline, in an .html, .pdf or .png file.")
-    ] = None,
-    force: Force = False,
-) -> None:
-    """Print the passes over ground stations, and how often each orbit is in view."""
-    from fedorbit.network.passes import Passes
-
-    from ..records.contacts import print_contacts
-
-    plan = Passes(_load(source, assignments), with_strays=True)
-    if plot:
-        from ..pages.commands import plot_contacts
-
-        plot_contacts(plan, plot, force)
-    print_contacts(plan, output_format)
+    print(format_scenario(load(source, assignments)), end="")
 
 
 def audit(
@@ -101,9 +69,3 @@ def export(
     from ..monitoring.export import export_history
 
     print(export_history(folder, out, force))
-
-
-def _load(source: str, assignments: list[str] | None) -> "Scenario":
-    from fedorbit.scenario.loading import load_scenario
-
-    return load_scenario(source, overrides(assignments))

@@ -21,8 +21,8 @@ class Antennas:
     """A free one goes to the client that has had the least time on any."""
 
     def __init__(self, use: AntennaUse, scenario: Scenario) -> None:
-        ground, self._use, self._has_relays = scenario.ground, use, scenario.has_relays
-        self.counts = {s.name: n for s in ground.stations if (n := ground.antennas_at(s))}
+        self._use, self._has_relays = use, scenario.has_relays
+        self.counts = {station: count for station, count in scenario.antennas.items() if count}
 
     def is_free_for(self, contact: Contact) -> bool:
         if contact.station not in self.counts:

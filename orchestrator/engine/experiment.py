@@ -14,8 +14,9 @@ from fedorbit.faults.schedule import remarks, span_s
 from fedorbit.faults.targets import Targets
 from fedorbit.mission import Mission
 from fedorbit.names import node_names, plane_of, role_of, slot_of
-from fedorbit.network.geometry import Geometry
-from fedorbit.network.passes import tau_max
+from fedorbit.network.imported import ImportedPlan
+from fedorbit.network.passes import Passes, tau_max
+from fedorbit.network.planning import Planner
 from fedorbit.scenario.loading import plugin_sources, scenario_imports, with_sources
 from fedorbit.scenario.schema import Scenario
 from fedorbit.state import Array, State, encode_arrays, read_only
@@ -31,7 +32,7 @@ class Experiment:
     def __init__(self, scenario: Scenario, say: Callable[[str], None], device: str = "cpu") -> None:
         check_device(device)
         self.device, self.watchdog = device, Watchdog(scenario.recovery.stall_s)
-        if (scenario.strategy.model_extra or {}).get("tau_max", 0) is None:
+        if scenario.needs_tau_max:
             scenario = scenario.with_keys("strategy", tau_max=tau_max(scenario))
         self.scenario = scenario
         self.check_faults(scenario)
@@ -42,9 +43,9 @@ class Experiment:
         """The digests of the user's own modules that the plug-ins import."""
         self.agents = agent_classes(scenario)
         self.plane_sizes, self.nodes = scenario.constellation.plane_sizes, scenario.nodes
-        self._geometry = Geometry(scenario)
-        self.passes = self._geometry.passes
-        for note in [*self._geometry.notes(), *remarks(scenario)]:
+        planner = Planner(scenario)
+        self.fleet, self.passes = planner.fleet, Passes(scenario)
+        for note in [*planner.check(), *remarks(scenario)]:
             say(note)
         self.dataset = dataset = prepare_dataset(scenario.data, say, scenario.recovery.stall_s)
         self.partition = partition = partition_dataset(
@@ -62,7 +63,11 @@ class Experiment:
         self.mission = self._mission(model)
         self.watchdog.before_launch("strategy.name", self._try_method)
         self.has_backhaul = scenario.links.backhaul and self.method.uses_backhaul
-        self.plan = self._geometry.plan(self.has_backhaul)
+        self.plan = planner.plan(self.has_backhaul)
+        isl = scenario.links.isl
+        self._assumes_isls = isl.model == "assumed" and isl.topology in ("ring", "grid")
+        if scenario.links.plan:
+            self._assumes_isls = ImportedPlan(scenario).assumes_rings
 
     @staticmethod
     def check_faults(scenario: Scenario) -> None:
@@ -131,9 +136,10 @@ class Experiment:
             "Sampled access: a link that is open as a round starts stays open through it.": (
                 links.access == "sampled"
             ),
-            "Inter-satellite links are assumed; line of sight is not checked.": (
-                links.isl.model == "assumed" and links.isl.topology != "none"
-            ),
+            "Inter-satellite links are assumed; line of sight is not checked.": self._assumes_isls,
+            "Terminals are unlimited: a satellite has a link to every other in sight, all at once"
+            " and with no time to point.": links.isl.topology == "in_sight" and not links.plan,
+            "Contacts are those of a plan file; no orbit was checked.": links.plan is not None,
             "The paper's scoring: FedAvg and its kin score the ground's model as every orbit's,"
             " though no link has brought it there.": self.mission.scores_as_the_paper,
             f"Training takes {f'{least_s:g} s of' if least_s else 'no'} simulated time, whatever"

@@ -24,6 +24,7 @@ def inputs_of(experiment: "Experiment", rounds_done: int) -> dict[str, Any]:
     # Stations and faults can be thousands, and this is written at every commit.
     lists = {
         "ground.stations": tree["ground"].pop("stations"),
+        "links.plan_planes": tree["links"].pop("plan_planes"),
         "faults": [
             past for fault in scenario.faults if (past := _past(fault, scenario, rounds_done))
         ],

@@ -33,15 +33,9 @@ class Links:
         self._calls = calls
 
     def open_contacts(self, name: str, size_bytes: int) -> list[Contact]:
-        """Those over which at least a byte, or a signal, can still arrive.
-
-        Each ends with the forecast at the latest, since the plan's own end depends on `rounds`.
-        """
+        """Those over which at least a byte, or a signal, can still arrive."""
         now_s, router = self._clock.now_s, self._router
-        contacts = (
-            contact._replace(end_s=min(contact.end_s, now_s + router.forecast_s))
-            for contact in router.contacts(router.plan.link(name), now_s, now_s)
-        )
+        contacts = router.contacts(router.plan.link(name), now_s, now_s)
         return [c for c in contacts if c.duration_s(min(size_bytes, 1)) <= c.end_s - now_s]
 
     def free_at_s(self, link: Link) -> float:

@@ -1,6 +1,8 @@
 """Telling agents that a link has opened. Only those with an `on_contact` cost anything."""
 
+import math
 from collections.abc import Collection
+from itertools import takewhile
 
 import numpy as np
 
@@ -22,7 +24,7 @@ class Openings:
     def open_now(self) -> dict[tuple[str, str], Contact]:
         """By link and station, but for those that open at this very instant by their plan."""
         contacts = (contact for node in self._starts_s for contact in self._contacts_of(node))
-        return {_key(each): each for each in contacts if each.start_s < self._clock.now_s}
+        return {_key(each): each for each in contacts if not self._opens_now(each)}
 
     def announce_returns(self, before: Collection[tuple[str, str]], woken: Collection[str]) -> None:
         """A node that has `woken` from a hang hears again of every link that it has."""
@@ -33,7 +35,7 @@ class Openings:
     def announce_planned(self, node: str) -> None:
         now_s, starts_s = self._clock.now_s, self._starts_s[node]
         for contact in self._contacts_of(node):
-            if contact.start_s == now_s:
+            if self._opens_now(contact):
                 self._announce(contact)
         # No further than the forecast: if the run is extended, its plan gains later contacts.
         coming_s = starts_s[np.searchsorted(starts_s, now_s, side="right") :][:1].tolist()
@@ -41,10 +43,17 @@ class Openings:
         self._clock.schedule(next_s, OPENING, node, "opening")
 
     def find(self, node: str, subject: str) -> Contact | None:
-        """The contact that an event announces, as far as the forecast reaches."""
-        horizon_s = self._clock.now_s + self._router.forecast_s
-        found = (c for c in self._contacts_of(node) if " ".join(_key(c)) == subject)
-        return next((each._replace(end_s=min(each.end_s, horizon_s)) for each in found), None)
+        """The contact that an event announces."""
+        return next((c for c in self._contacts_of(node) if " ".join(_key(c)) == subject), None)
+
+    def _opens_now(self, contact: Contact) -> bool:
+        """One that only goes on from another, at a new rate or delay, is no opening."""
+        now_s, link = self._clock.now_s, self._router.plan.link(link_name_of(contact))
+        lately = link.ending_after(math.nextafter(now_s, -math.inf))
+        return contact.start_s == now_s and not any(
+            (each.end_s, each.station) == (now_s, contact.station)
+            for each in takewhile(lambda each: each.start_s < now_s, lately)
+        )
 
     def _announce(self, contact: Contact) -> None:
         subject = " ".join(_key(contact))

@@ -78,7 +78,7 @@ class Simulator:
         self._router = router = Router(experiment.plan, Conditions(), scenario.links.forecast_s)
         self._schedule = FaultSchedule(scenario)
         self._faults = FaultsInForce(world.faults, clock, journal, scenario)
-        fleet = experiment.passes.fleet
+        fleet = experiment.fleet
         batteries = Batteries(world.batteries, clock, scenario, fleet) if scenario.power else None
         switch_radio = batteries.switch_radio if batteries else lambda node, change: None
         antennas = Antennas(world.antennas, scenario)

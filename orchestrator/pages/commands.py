@@ -68,7 +68,7 @@ def plot_contacts(plan: "Passes", path: Path, force: bool) -> None:
     if path.suffix.lower() == ".html":
         description = (
             f"{counted(len(plan.fleet), 'satellite')} · "
-            f"{counted(len(scenario.ground.stations), 'station')} · "
+            f"{counted(len(scenario.antennas), 'station')} · "
             f"from {scenario.start:%Y-%m-%d %H:%M:%S} UTC"
         )
         page = render_page("contacts.html", [chart], name="contact plan", description=description)

@@ -18,7 +18,7 @@ Tile = tuple[str, str, str]
 
 def describe(history: History) -> str:
     scenario = history.scenario
-    sizes, stations = scenario.constellation.plane_sizes, len(scenario.ground.stations)
+    sizes, stations = scenario.constellation.plane_sizes, len(scenario.antennas)
     strategy, data = (Path(section.name).name for section in (scenario.strategy, scenario.data))
     paces = {"rounds": f"rounds of {scenario.round_s:g} s", "arrivals": "arrivals", None: "agents"}
     return (

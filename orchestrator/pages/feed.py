@@ -27,7 +27,7 @@ class Feed:
         self._folder, self._paced = folder, paced
         self._share = _PACED_SHARE if paced else _FRUGAL_SHARE
         self._lock = threading.Lock()
-        self._replay: dict[str, Any] = {}
+        self._replay: dict[str, Any] | None = None
         self._update = ""
         with reading(folder):
             self._view = RunView(folder, is_live=True)
@@ -36,7 +36,8 @@ class Feed:
     def page(self) -> str:
         with self._lock, reading(self._folder):
             self._advance(read_summary(self._folder))
-            charts = [self._view.world.chart(), *self._charts()]
+            charts = [world.chart()] if (world := self._view.world) else []
+            charts += self._charts()
             data = {"replay": self._replay, "paced": self._paced}
             return render_page("live.html", charts, data, **self._view.facts())
 
@@ -67,13 +68,17 @@ class Feed:
             self._update = ""
         view.advance(summary)
         if is_new_round:
-            frames = min(_MOST_FRAMES, _MOST_PLACES // view.world.frame_size) if self._paced else 1
-            self._replay = view.replay(max(done - 1, 0), frames if done else 1).as_json()
+            frames = _MOST_FRAMES if self._paced and done else 1
+            self._replay = view.replay(max(done - 1, 0), frames, _MOST_PLACES)
 
     def _charts(self) -> list[Chart]:
         history = self._view.history
         orbits = figures.accuracy_by_client(history)
         # Where each orbit has a line, the map beside it has their legend.
-        if history.scenario.has_relays and len(history.clients) <= len(COLOURS):
+        if (
+            self._view.world
+            and history.scenario.has_relays
+            and len(history.clients) <= len(COLOURS)
+        ):
             orbits = replace(orbits, has_legend=False)
         return [orbits, figures.traffic(history), self._view.timeline()]

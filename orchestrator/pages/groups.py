@@ -85,9 +85,9 @@ def run_groups(folders: Sequence[Path]) -> list[Group]:
 
 
 def _keys(folder: Path) -> dict[str, Any]:
-    """The run's copies of its plug-ins and elements count by their content."""
+    """The run's copies of its plug-ins, elements and plan count by their content."""
     keys = dict(_flattened(read_scenario_keys(folder)))
-    for key in ("strategy.name", "model.name", "data.name", "constellation.elements"):
+    for key in ("strategy.name", "model.name", "data.name", "constellation.elements", "links.plan"):
         if (copy := folder / str(keys.get(key))).is_file():
             keys[key] = f"{copy.name} ({hashlib.sha256(copy.read_bytes()).hexdigest()[:6]})"
     return keys

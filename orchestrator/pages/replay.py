@@ -6,8 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from fedorbit.faults.targets import STATION
-from fedorbit.names import DOWNLINK, GROUND, ISL, UPLINK, relay_name
+from fedorbit.names import DOWNLINK, GROUND, ISL, STATION, UPLINK, relay_name
 from fedorbit.orbits.constellation import Floats
 
 from ..records.schema import FaultRow, LinkRow
@@ -27,6 +26,7 @@ class Replay:
         self._stations = {each.name: at for at, each in enumerate(world.stations, len(world.fleet))}
         self._hops = np.zeros((self._count, len(world.fleet)), np.uint8)
         self._links: list[set[tuple[int, int]]] = [set() for _ in range(self._count)]
+        self._crossing: list[set[tuple[int, int]]] = [set() for _ in range(self._count)]
         self._down: list[set[int]] = [set() for _ in range(self._count)]
 
     def add_links(self, rows: Iterable[LinkRow]) -> None:
@@ -35,9 +35,16 @@ class Replay:
             if frames and row.link == ISL:
                 one, other = self._index[row.src], self._index[row.dst]
                 # Formats 1 and 2 called the hop on board an ISL.
-                if one != other:
-                    behind = one if self._ahead[one] == other else other
-                    self._hops[frames.start : frames.stop, behind] = 1
+                if one == other:
+                    continue
+                if self._ahead[one] == other:
+                    self._hops[frames.start : frames.stop, one] = 1
+                elif self._ahead[other] == one:
+                    self._hops[frames.start : frames.stop, other] = 1
+                elif one < other:
+                    for crossing in self._crossing[frames.start : frames.stop]:
+                        if len(crossing) < self._world.most_cross_links:
+                            crossing.add((one, other))
             elif frames and row.link in (UPLINK, DOWNLINK):
                 satellite = self._index[row.dst if row.src == GROUND else row.src]
                 for frame in frames:
@@ -61,12 +68,14 @@ class Replay:
                 "lat": lat[at],
                 "hops": (self._hops[at] + ord("0")).tobytes().decode(),
                 "links": sorted(self._links[at]),
+                "crossing": sorted(self._crossing[at]),
                 "down": sorted(self._down[at]),
             }
             for at, time_s in enumerate(times_s.tolist())
         ]
         return {
             "start_ms": 1000 * world.scenario.start.timestamp(),
+            "step_s": self.step_s,
             "round_s": world.scenario.round_s,
             "stations": {"lon": world.station_lon_deg, "lat": world.station_lat_deg},
             "groups": world.groups,

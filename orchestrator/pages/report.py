@@ -42,19 +42,18 @@ def run_report(folder: Path) -> Report:
             charts += [figures.traffic(history), figures.staleness(history)]
             charts += filter(None, [figures.batteries(history)])
         charts += reversed(figures.class_figures(folder, view.summary, history))
-        replay = view.replay(0, _frame_count(view))
+        replay = view.replay(0, _frame_count(view), _MOST_PLACES)
         context: dict[str, Any] = view.facts() | {
-            "frame_step_s": replay.step_s,
             "scenario_text": read_scenario_text(folder),
             "messages": facts.listed(history.message_bytes, facts.size),
             "untested": [*map(history.client_name, view.summary["orbits_without_test_data"])],
         }
-        data = {"replay": replay.as_json()}
-        html = render_page("report.html", [view.world.chart(), *charts], data, **context)
-        return Report(html, [view.world.still_chart(), *charts])
+        maps = [view.world.chart()] if view.world else []
+        html = render_page("report.html", [*maps, *charts], {"replay": replay}, **context)
+        return Report(html, [view.world.still_chart(), *charts] if view.world else charts)
 
 
 def _frame_count(view: RunView) -> int:
     span_s = view.history.rounds_done * view.scenario.round_s
     finest = max(math.ceil(span_s / _FINEST_STEP_S), view.history.rounds_done)
-    return min(finest, _MOST_FRAMES, _MOST_PLACES // view.world.frame_size)
+    return min(finest, _MOST_FRAMES)

@@ -3,8 +3,8 @@
 import re
 from collections import defaultdict
 
-from fedorbit.faults.targets import STATION, plane_name
-from fedorbit.names import plane_of
+from fedorbit.faults.targets import plane_name
+from fedorbit.names import STATION, plane_of
 from fedorbit.scenario.schema import Scenario
 
 from ..records.staleness import client_indices

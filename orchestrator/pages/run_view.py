@@ -22,7 +22,9 @@ class RunView:
         self.scenario = scenario = read_scenario(folder)
         rounds = scenario.rounds if is_live else summary["rounds_done"] or scenario.rounds
         self.history = History(folder, summary, scenario, rounds)
-        self.world, rows = World(scenario), self.history.rows
+        self.world = None if scenario.links.plan else World(scenario)
+        """A plan file has no positions, and so no map."""
+        rows = self.history.rows
         passes = Table(folder, PassRow, summary).rows()
         spans = ((rows.of_node[each.satellite], *each.span_s(scenario.start)) for each in passes)
         self._contacts = contact_chart(spans, rows.noun, rows.names, rounds * scenario.round_s)
@@ -33,13 +35,16 @@ class RunView:
         self.summary = summary
         self.history.advance(summary["rounds_done"])
 
-    def replay(self, first_round: int, frames: int) -> Replay:
+    def replay(self, first_round: int, most_frames: int, most_places: int) -> dict[str, Any] | None:
         """From a round that no earlier replay covered to the last that is committed."""
+        if self.world is None:
+            return None
         done, round_s = self.history.rounds_done, self.scenario.round_s
+        frames = min(most_frames, most_places // self.world.frame_size)
         replay = Replay(self.world, first_round * round_s, done * round_s, frames)
         replay.add_links(self._links.rows(done))
         replay.add_faults(self._faults.rows(done))
-        return replay
+        return replay.as_json()
 
     def timeline(self) -> Chart:
         return with_events(self._contacts, self.history, self._is_live)

@@ -37,6 +37,13 @@ from .chart import (
 # A label's size on the map, at the narrowest that the map is drawn.
 _LETTER_DEG, _LINE_DEG = 3.4, 7
 _FEW_STATIONS = 8
+_MOST_IN_SIGHT = 3000
+_LINK_NOTES = {
+    "ring": "Coloured lines: inter-satellite links. ",
+    "grid": "Coloured lines: links within a plane. Grey lines: links between planes. ",
+    "in_sight": "Coloured lines: links to the next in a plane. Grey lines: other links in sight. ",
+    "none": "",
+}
 
 
 class World:
@@ -47,15 +54,20 @@ class World:
         self.station_lon_deg = [_wrapped(station.lon_deg) for station in self.stations]
         self.station_lat_deg = [station.lat_deg for station in self.stations]
         self._planes = len(scenario.constellation.plane_sizes)
-        self._has_rings = scenario.links.isl.topology == "ring"
+        self._topology = topology = scenario.links.isl.topology
+        self._has_rings = topology in ("ring", "grid")
+        count = len(self.fleet)
+        crossing = {"grid": count, "in_sight": min(count * (count - 1) // 2, _MOST_IN_SIGHT)}
+        self.most_cross_links = crossing.get(topology, 0)
+        """Of those that are no hop of a ring, how many a frame shows."""
         self.groups = [
             [at for at, craft in enumerate(self.fleet) if craft.plane % len(COLOURS) == group]
             for group in range(min(self._planes, len(COLOURS)))
         ]
         """The satellites of each colour."""
         # A satellite in low orbit sees about a thirtieth of the Earth.
-        self.frame_size = math.ceil(len(self.fleet) * (1 + len(self.stations) / 30))
-        """About how many places and ground links a frame holds."""
+        self.frame_size = math.ceil(count * (1 + len(self.stations) / 30)) + self.most_cross_links
+        """About how many places and links a frame holds."""
 
     def places_deg(self, times_s: Floats) -> tuple[Floats, Floats]:
         """Longitude and geocentric latitude, each as (satellites, times); NaN after re-entry."""
@@ -76,6 +88,7 @@ class World:
             Area(*_pieces(footprints), "#52606D", opacity=shade, outline="#8E99A4"),
         ]
         is_crowded, has_legend = len(self.fleet) > 300, self._planes <= len(COLOURS)
+        marks.append(Line([], [], "#7B8794", key="crossing", width=0.3 if is_crowded else 0.8))
         for group in range(len(self.groups)):
             width = 0.35 if is_crowded else 0.9
             marks.append(Line([], [], style(group)[0], key=f"ring-{group}", width=width))
@@ -92,7 +105,9 @@ class World:
         stations = Points(self.station_lon_deg, self.station_lat_deg, BLACK, "station", "stations")
         marks.append(replace(stations, symbol="hexagram", size=10, hints=names))
         marks.append(Points([], [], BLACK, key="down", symbol="crossed", size=17))
-        note = "Coloured lines: inter-satellite links. " if self._has_rings else ""
+        note = _LINK_NOTES[self._topology]
+        if self.most_cross_links == _MOST_IN_SIGHT:
+            note += f"At most {_MOST_IN_SIGHT:,} are drawn. "
         note += (
             "Black lines: ground links. ⊗: down. Footprints are for"
             f" {radius_km - MEAN_EARTH_RADIUS_KM:,.0f} km of altitude."

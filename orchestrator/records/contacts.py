@@ -5,22 +5,26 @@ A plan may have millions of rows, so they are made a block of columns at a time.
 
 import json
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 from rich.cells import cell_len
 
-from fedorbit.network.passes import Passes, longest_gap
+from fedorbit.network.exported import exported_plan
+from fedorbit.network.imported import ImportedPlan
+from fedorbit.network.passes import Passes, longest_gap, reentries
+from fedorbit.network.plan_files import write_plan
 from fedorbit.orbits.constellation import NO_PLANE
 from fedorbit.orbits.fleet import left_out
+from fedorbit.scenario.schema import Scenario
 
 from .schema import COLUMNS, csv_text
 
 _ROWS_AT_ONCE = 50_000
 _COLUMNS = COLUMNS["contacts"]
 
-Cells = tuple[str, str, str, str, float, str]
+Cells = tuple[str, str, str, str, float | str, str]
 
 
 def contact_rows(plan: Passes) -> Iterator[Cells]:
@@ -58,12 +62,34 @@ def contact_statistics(plan: Passes) -> dict[str, Any]:
 
 def print_contacts(plan: Passes, output_format: str) -> None:
     {"csv": _print_csv, "json": _print_json, "table": _print_table}[output_format](plan)
+    print_remarks(plan)
+
+
+def print_plan(scenario: Scenario, output_format: Any) -> None:
+    remarks = write_plan(exported_plan(scenario), output_format, sys.stdout)
+    _print_aside([*_remarks_on_inputs(scenario), *remarks])
+
+
+def print_remarks(plan: Passes) -> None:
+    lost = reentries(plan.scenario, plan.fleet, plan.lost_s)
+    _print_aside([*_remarks_on_inputs(plan.scenario), *lost])
+
+
+def _remarks_on_inputs(scenario: Scenario) -> list[str]:
+    if scenario.links.plan:
+        return ImportedPlan(scenario).remarks()
+    return [f"Left out of runs: {each}" for each in left_out(scenario)]
+
+
+def _print_aside(lines: Sequence[str]) -> None:
     sys.stdout.flush()
-    for note in [*(f"Left out of runs: {x}" for x in left_out(plan.scenario)), *plan.reentries()]:
-        print(note, file=sys.stderr)
+    for line in lines:
+        print(line, file=sys.stderr)
 
 
-def _blocks(plan: Passes, texts: Sequence[Sequence[str]]) -> Iterator[Iterator[Cells]]:
+def _blocks(
+    plan: Passes, texts: Sequence[Sequence[str]], blank: str = ""
+) -> Iterator[Iterator[Cells]]:
     """`texts` are those of `_texts`, spelt once as the format needs them."""
     nodes, stations, names = (np.array(column, object) for column in texts)
     start = np.datetime64(plan.scenario.start.replace(tzinfo=None), "us")
@@ -78,6 +104,8 @@ def _blocks(plan: Passes, texts: Sequence[Sequence[str]]) -> Iterator[Iterator[C
             for edge in ("start_s", "end_s")
         )
         peaks_deg = rows["max_elevation_deg"].round(2).tolist()
+        if plan.scenario.links.plan:
+            peaks_deg = [blank] * len(rows)
         crafts, sites = rows["craft"], stations[rows["station"]]
         yield zip(nodes[crafts], sites, starts, ends, peaks_deg, names[crafts], strict=True)
 
@@ -86,7 +114,7 @@ def _texts(plan: Passes) -> list[list[str]]:
     """Whatever the satellite, station and name columns may hold."""
     return [
         [craft.node for craft in plan.fleet],
-        [station.name for station in plan.scenario.ground.stations],
+        list(plan.scenario.antennas),
         [craft.name for craft in plan.fleet],
     ]
 
@@ -112,7 +140,7 @@ def _print_json(plan: Passes) -> None:
     )
     sys.stdout.write(json.dumps(head).removesuffix("}") + ', "contacts": [')
     quoted = [list(map(json.dumps, texts)) for texts in _texts(plan)]
-    for index, block in enumerate(_blocks(plan, quoted)):
+    for index, block in enumerate(_blocks(plan, quoted, "null")):
         sys.stdout.write(", " * bool(index) + ", ".join(map(row.__mod__, block)))
     print("]}")
 
@@ -129,11 +157,18 @@ def _print_table(plan: Passes) -> None:
     sys.stdout.write(row % (nodes[0], stations[0], *times, *_COLUMNS[-2:]))
     for block in _blocks(plan, [nodes[1:], stations[1:], names]):
         sys.stdout.write("".join(map(row.__mod__, block)))
+    print_statistics(plan)
 
+
+def print_table(rows: Sequence[Mapping[str, object]]) -> None:
+    columns = [_padded([key, *(str(row[key]) for row in rows)]) for key in rows[0]]
+    print(*("  ".join(cells).rstrip() for cells in zip(*columns, strict=True)), sep="\n")
+
+
+def print_statistics(plan: Passes) -> None:
     statistics = contact_statistics(plan)
-    orbits = statistics["orbits"]
-    columns = [_padded([key, *(str(orbit[key]) for orbit in orbits)]) for key in orbits[0]]
-    print("", *("  ".join(cells).rstrip() for cells in zip(*columns, strict=True)), sep="\n")
+    print()
+    print_table(statistics["orbits"])
     print(
         "\nOf {rounds} rounds of {round_s:g} s ({access} access), {no_orbit_percent:g}% have no"
         " orbit in view, at most {longest_no_orbit_rounds} in a row.".format(**statistics)

@@ -121,7 +121,7 @@ class PassRow(NamedTuple):
     station: str
     start: AwareDatetime
     end: AwareDatetime
-    max_elevation_deg: FiniteFloat
+    max_elevation_deg: FiniteFloat | None
     name: str = ""
 
     def span_s(self, start: datetime) -> tuple[float, float]:

@@ -38,8 +38,9 @@ class Job:
     def folder(self) -> Path:
         """Below the sweep's. Files count by content, so that a sweep's inputs may move."""
         identity = self.scenario.model_dump(mode="json")
-        # The digest of the elements stays, beside the keys that select from them.
+        # The digest of the elements or the plan stays, beside the keys that select from them.
         identity["constellation"].pop("elements", None)
+        identity["links"].pop("plan")
         identity["data"]["path"] = self.dataset_digest
         for section, source in self.sources.items():
             identity[section]["name"] = hashlib.sha256(source).hexdigest()

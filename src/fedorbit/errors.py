@@ -1,7 +1,7 @@
 """The errors that users see. The command line prints them as one line, without a traceback."""
 
 import difflib
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 
 class InputError(Exception):
@@ -29,3 +29,9 @@ def suggest(given: str, known: Iterable[str]) -> str:
     names = sorted(known)
     nearest = difflib.get_close_matches(given.lower(), names, n=1)
     return f"did you mean {nearest[0]}?" if nearest else f"choose from {', '.join(names)}"
+
+
+def some_of(names: Sequence[str], most: int = 20) -> str:
+    """A list for a message, cut short if it is long."""
+    more = f" and {len(names) - most:,} more" if len(names) > most else ""
+    return ", ".join(names[:most]) + more

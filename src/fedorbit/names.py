@@ -4,6 +4,8 @@ from collections.abc import Sequence
 
 GROUND = "ground"
 ORCHESTRATOR = "orchestrator"
+STATION = "station:"
+"""Before a station's name, where a node's could stand."""
 
 ISL = "isl"
 UPLINK = "uplink"

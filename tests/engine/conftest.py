@@ -5,8 +5,8 @@ import pytest
 from engine.simulation import PLUGINS, POLE, simulate
 
 from fedorbit.names import LINKS
-from fedorbit.network.geometry import Geometry
 from fedorbit.network.plan import CONTACT_COLUMNS, NO_STATION, ContactPlan
+from fedorbit.network.planning import Planner
 
 STATIONS = ["north", "south"]
 
@@ -23,8 +23,8 @@ def planned(cheap, monkeypatch):
     """Runs four satellites for 1,000 s over these contacts, in place of their orbits'."""
 
     def planned(contacts, keys):
-        def plan(geometry, with_backhaul):
-            nodes = geometry.passes.scenario.nodes
+        def plan(planner, with_backhaul):
+            nodes = planner._scenario.nodes
             rows = [
                 (
                     *(nodes.index(c.src), nodes.index(c.dst), LINKS.index(c.link)),
@@ -35,7 +35,7 @@ def planned(cheap, monkeypatch):
             ]
             return ContactPlan(nodes, STATIONS, np.array(rows, CONTACT_COLUMNS))
 
-        monkeypatch.setattr(Geometry, "plan", plan)
+        monkeypatch.setattr(Planner, "plan", plan)
         stations = [{"name": name, "lat_deg": 0, "lon_deg": 0} for name in STATIONS]
         return cheap(POLE | {"ground.stations": stations, "rounds": 4, "round_s": 250} | keys)
 

@@ -2,14 +2,15 @@ import numpy as np
 import pytest
 
 from fedorbit.errors import InputError
-from fedorbit.network.geometry import Geometry
 from fedorbit.network.passes import Passes, longest_gap, tau_max
+from fedorbit.network.planning import Planner
 from fedorbit.orbits.sightlines import lowest_altitude_km
 from fedorbit.scenario.loading import load_scenario
 
 
 def contacts(name, keys, with_backhaul=False):
-    plan = Geometry(load_scenario(name, keys)).plan(with_backhaul)
+    (planner := Planner(load_scenario(name, keys))).check()
+    plan = planner.plan(with_backhaul)
     return plan.contacts_of(plan.table)
 
 

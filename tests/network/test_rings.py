@@ -4,8 +4,8 @@ from orbits.element_files import as_tle, ring, satellite
 from sgp4.api import Satrec
 
 from fedorbit.errors import InputError
-from fedorbit.network.geometry import Geometry
 from fedorbit.network.passes import Passes
+from fedorbit.network.planning import Planner
 from fedorbit.scenario.loading import load_scenario
 from support import check_ledger, read_table
 
@@ -49,14 +49,14 @@ def test_satellites_cut_off_from_the_relay_sit_out(with_birds, run_tiny):
     assert {row["source"] for row in merges if row["node"] == "relay-0" and row["transfer_id"]} == {
         f"sat-0-{slot}" for slot in (0, 1, 4, 5)
     }
-    (note,) = Geometry(load_scenario(folder / "scenario.yaml")).notes()
-    assert note.startswith("Plane 0: 2 of its 6 hops never open")
+    (note,) = Planner(load_scenario(folder / "scenario.yaml")).check()
+    assert note == "Plane 0: sat-0-2, sat-0-3 can never reach its relay, and will sit out."
 
 
 def test_a_hop_opens_and_closes_with_its_range(with_birds):
     birds = [satellite(1), satellite(2, along=20, eccentricity=0.015)]
     keys = with_birds(birds) | {"links.isl.max_range_km": 2500, "rounds": 1, "round_s": 12_000}
-    link = Geometry(load_scenario("ring", keys)).plan(False).link("relay-0 sat-0-1 isl")
+    link = Planner(load_scenario("ring", keys)).plan(False).link("relay-0 sat-0-1 isl")
     open_s = [(contact.start_s, contact.end_s) for contact in link.ending_after(0)]
     times_s = np.arange(12_000) + 0.5
     one, other = (
@@ -85,12 +85,12 @@ def test_a_hop_opens_and_closes_with_its_range(with_birds):
 def test_rings_that_never_close_are_refused_but_have_contacts(keys, message):
     scenario = load_scenario("ring", keys)
     with pytest.raises(InputError, match=message + ".* links.isl.model to assumed"):
-        Geometry(scenario)
+        Planner(scenario).check()
     assert Passes(scenario).passes
 
 
 def test_elements_are_refused_only_if_no_plane_has_a_hop(with_birds):
     with pytest.raises(InputError, match="select planes of 8 or more, evenly spaced, or set links"):
-        Geometry(load_scenario("ring", with_birds(ring(1, 4))))
-    mixed = Geometry(load_scenario("ring", with_birds([*ring(1, 4), *ring(10, 8, node=90)])))
-    assert [note[:32] for note in mixed.notes()] == ["Plane 0: 4 of its 4 hops never o"]
+        Planner(load_scenario("ring", with_birds(ring(1, 4)))).check()
+    mixed = Planner(load_scenario("ring", with_birds([*ring(1, 4), *ring(10, 8, node=90)])))
+    assert [note[:32] for note in mixed.check()] == ["Plane 0: sat-0-1, sat-0-2, sat-0"]

@@ -19,8 +19,8 @@ from orbits.element_files import (
 from sgp4.api import Satrec
 
 from fedorbit.errors import InputError
-from fedorbit.network.geometry import Geometry
 from fedorbit.network.passes import Passes
+from fedorbit.network.planning import Planner
 from fedorbit.orbits.fleet import build_fleet, left_out
 
 BIRDS = [satellite(900, 5, 3, drag=-2.5e-5), satellite(41917, 120, 200, 550, 53, days=-0.25)]
@@ -223,18 +223,18 @@ def test_a_satellite_that_re_enters_during_a_run_loses_its_links_then(load_eleme
     down_s = next(
         60 * k for k in range(1440) if not np.linalg.norm(satrec.sgp4_tsince(k)[1]) > 6371 + 80
     )
-    geometry = Geometry(load_elements(text))
-    (index,) = [k for k, craft in enumerate(geometry.passes.fleet) if craft.name == "BIRD 3"]
-    assert down_s - 180 <= geometry.passes.lost_s[index] <= down_s
-    assert 0 < max(p.end_s for p in geometry.passes.passes if p.craft == index) <= down_s
-    assert any(note.startswith("BIRD 3 re-enters at about 2026-03-0") for note in geometry.notes())
-    node = geometry.passes.fleet[index].node
-    plan = geometry.plan(with_backhaul=False)
+    planner, passes = Planner(load_elements(text)), Passes(load_elements(text))
+    (index,) = [k for k, craft in enumerate(passes.fleet) if craft.name == "BIRD 3"]
+    assert down_s - 180 <= passes.lost_s[index] <= down_s
+    assert 0 < max(p.end_s for p in passes.passes if p.craft == index) <= down_s
+    assert any(note.startswith("BIRD 3 re-enters at about 2026-03-0") for note in planner.check())
+    node = passes.fleet[index].node
+    plan = planner.plan(with_backhaul=False)
     contacts = [each for each in plan.contacts_of(plan.table) if node in each[:2]]
     assert min(each.start_s for each in contacts if each.link == "isl") == 0
     assert max(each.end_s for each in contacts) <= down_s
     early = Passes(load_elements(text, rounds=12))
-    assert [craft.name for craft in early.fleet] == [c.name for c in geometry.passes.fleet]
+    assert [craft.name for craft in early.fleet] == [c.name for c in passes.fleet]
 
 
 @pytest.mark.parametrize(

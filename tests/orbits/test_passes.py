@@ -115,7 +115,9 @@ def test_spans_of_a_parabola_are_its_roots(centre_s, half_width_s, sign):
         return sign * (half_width_s**2 - (at_s - centre_s) ** 2)
 
     times_s = grid_s(1000)
-    found = positive_spans(margin, Samples.at_every_point(margin(0, times_s)), times_s, 1000)
+    found = positive_spans(
+        margin, Samples(np.arange(len(times_s)), margin(0, times_s)), times_s, 1000
+    )
     roots = [centre_s - half_width_s, centre_s + half_width_s]
     edges = np.column_stack([found.starts_s, found.ends_s]).ravel()
     assert edges == pytest.approx(roots if sign > 0 else [0, *roots, 1000], abs=0.002)

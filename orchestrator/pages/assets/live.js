@@ -14,7 +14,7 @@ function end(message) {
 const updates = new EventSource("updates");
 updates.onmessage = (event) => {
   const update = JSON.parse(event.data);
-  if (update.replay.frames[0].time_s !== latest.replay.frames[0].time_s) {
+  if (update.replay?.frames[0].time_s !== latest.replay?.frames[0].time_s) {
     [arrivedMs, playMs] = [performance.now(), performance.now() - arrivedMs];
   }
   latest = update;
@@ -43,10 +43,12 @@ function currentFrame() {
   return frames[Math.min(Math.floor(played * frames.length), frames.length - 1)];
 }
 
-follow(currentFrame, async (frame) => {
-  await showFrame(latest.replay, frame);
-  return 3000 + 10 * frame.lon.length;
-});
+if (data.replay) {
+  follow(currentFrame, async (frame) => {
+    await showFrame(latest.replay, frame);
+    return 3000 + 10 * (frame.lon.length + frame.crossing.length);
+  });
+}
 follow(() => latest.charts, async (charts) => {
   // The page came with these.
   if (charts === data.charts) return 5000;

@@ -35,7 +35,7 @@ function showFrame(replay, frame) {
     for (const [a, b] of pairs) addArc(line, [lon[a], lat[a]], [lon[b], lat[b]]);
     return line;
   };
-  const moved = { links: arcs(frame.links), down: points(frame.down) };
+  const moved = { links: arcs(frame.links), crossing: arcs(frame.crossing), down: points(frame.down) };
   replay.groups.forEach((members, group) => {
     const linked = members.filter((at) => frame.hops[at] === "1");
     moved[`satellites-${group}`] = points(members);

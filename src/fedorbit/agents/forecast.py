@@ -23,7 +23,7 @@ class Forecast:
         router.plan.check_node(src)
         router.plan.check_node(dst or src)
         found = (
-            contact._replace(end_s=min(contact.end_s, self.horizon_s))
+            contact
             for link in router.plan.links_from(src).values()
             if dst in (None, link.dst)
             for contact in router.contacts(link, self._now_s, until_s)

@@ -68,6 +68,9 @@ def with_method_settings(scenario: Scenario) -> Scenario:
         if "satellites" not in possible:
             raise InputError(f"links.isl.topology: {why}, and those need a ring; set it to ring")
         possible, why = ["satellites"], "links.isl.topology is none"
+    knows_no_planes = scenario.links.plan and max(scenario.constellation.plane_sizes) == 1
+    if knows_no_planes and "clients" not in settings.model_fields_set:
+        keys["clients"] = "satellites"
     if keys["clients"] not in possible:
         if "clients" in settings.model_fields_set:
             raise InputError(

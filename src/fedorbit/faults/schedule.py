@@ -7,11 +7,9 @@ from typing import NamedTuple
 
 from fedorbit.errors import InputError
 from fedorbit.faults.settings import MAX_FAULTS, Fault
-from fedorbit.faults.targets import Group, Targets
+from fedorbit.faults.targets import MAX_TARGETS, Group, Targets
 from fedorbit.scenario.schema import Scenario
 from fedorbit.seeding import random_stream
-
-MAX_TARGETS = 200_000
 
 
 class ActiveFault(NamedTuple):

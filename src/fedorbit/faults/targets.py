@@ -1,17 +1,26 @@
 """From a fault's `target` to the nodes, planes, stations or links that it names."""
 
 import fnmatch
-from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 from itertools import groupby
 
 from fedorbit.errors import InputError, suggest
 from fedorbit.faults.settings import Fault
-from fedorbit.names import GROUND, plane_of, role_of, satellite_name
+from fedorbit.names import (
+    GROUND,
+    STATION,
+    plane_of,
+    relay_name,
+    role_of,
+    satellite_name,
+    slot_of,
+    spacecraft_of,
+)
+from fedorbit.network.topology import possible_peers
 from fedorbit.scenario.schema import Scenario
 
-STATION = "station:"
+MAX_TARGETS = 200_000
 _LINK_KINDS = ("link_down", "loss", "slow", "corrupt")
 _ROLES = {
     "crash": ("satellite", "relay", "ground"),
@@ -37,8 +46,7 @@ class Targets:
     def __init__(self, scenario: Scenario) -> None:
         self._plane_sizes = scenario.constellation.plane_sizes
         self._has_backhaul, self._has_relays = scenario.links.backhaul, scenario.has_relays
-        self._has_rings = scenario.links.isl.topology == "ring"
-        self._stations = [station.name for station in scenario.ground.stations]
+        self._scenario, self._stations = scenario, list(scenario.antennas)
         self._members: dict[str, Group] = {name: (name,) for name in scenario.nodes}
         for plane, nodes in groupby(scenario.nodes[1:], plane_of):
             self._members[plane_name(plane)] = tuple(nodes)
@@ -109,37 +117,47 @@ class Targets:
         ends = set(self.nodes(other))
         # Nothing lengthens a transfer over the backhaul.
         takes_backhaul = self._has_backhaul and fault.kind not in ("loss", "slow")
-        found = {
-            link_name(src, dst, fault.one_way)
-            for source in self.nodes(one)
-            for src, dst in self._links_from[source]
-            if ends & _known_as(dst, src)
-            if takes_backhaul or {role_of(src), role_of(dst)} != {"ground", "relay"}
-        }
+        found = set[str]()
+        for source in self.nodes(one):
+            found.update(
+                link_name(src, dst, fault.one_way)
+                for src, dst in self._links_from(source)
+                if ends & _known_as(dst, src)
+                if takes_backhaul or {role_of(src), role_of(dst)} != {"ground", "relay"}
+            )
+            if len(found) > MAX_TARGETS:
+                raise InputError(
+                    f"it names over {MAX_TARGETS:,} links; name nodes or planes instead"
+                )
         if not found:
+            links, joined = self._scenario.links, "ring neighbours"
+            if links.plan or links.isl.topology != "ring":
+                joined = "the satellites that `fedorbit contacts --format plan` pairs"
             raise InputError(
-                f"no link that {fault.kind} acts on joins {one} and {other}; links join ring"
-                " neighbours, and the ground with satellites, as in ground:plane-0"
+                f"no link that {fault.kind} acts on joins {one} and {other}; links join"
+                f" {joined}, and the ground with satellites, as in ground:plane-0"
             )
         return [(name,) for name in sorted(found)]
 
-    @cached_property
-    def _links_from(self) -> dict[str, list[tuple[str, str]]]:
-        links = defaultdict(list)
-        for link in self._one_way_round():
-            for src, dst in (link, link[::-1]):
-                for name in _known_as(src, dst):
-                    links[name].append((src, dst))
-        return links
+    def _links_from(self, name: str) -> Iterator[tuple[str, str]]:
+        """Those whose first end goes by this name."""
+        if name == GROUND:
+            yield from ((GROUND, node) for node in self._scenario.nodes[1:])
+            return
+        yield name, GROUND
+        satellite = spacecraft_of(name)
+        if (holder := self._holder(satellite)) != satellite:
+            yield name, holder if name == satellite else satellite
+        yield from ((holder, self._holder(p)) for p in self._peers[satellite] if p != satellite)
 
-    def _one_way_round(self) -> Iterator[tuple[str, str]]:
-        for plane in range(len(self._plane_sizes)):
-            stops = list(self._members[plane_name(plane)])
-            yield from ((GROUND, node) for node in stops)
-            if self._has_relays:
-                yield stops[0], stops.pop(1)
-            if self._has_rings and len(stops) > 1:
-                yield from zip(stops, [*stops[1:], stops[0]], strict=True)
+    def _holder(self, satellite: str) -> str:
+        """The node that has a satellite's links to others."""
+        has_relay = self._has_relays and not slot_of(satellite)
+        return relay_name(plane_of(satellite)) if has_relay else satellite
+
+    @cached_property
+    def _peers(self) -> Mapping[str, Sequence[str]]:
+        return possible_peers(self._scenario)
 
 
 def _known_as(end: str, far_end: str) -> set[str]:

@@ -5,8 +5,8 @@ from collections import defaultdict
 from typing import NamedTuple
 
 from fedorbit.faults.settings import Fault
-from fedorbit.faults.targets import STATION, link_name, plane_name
-from fedorbit.names import BACKHAUL, GROUND, plane_of, role_of
+from fedorbit.faults.targets import link_name, plane_name
+from fedorbit.names import BACKHAUL, GROUND, STATION, plane_of, role_of
 from fedorbit.network.plan import Contact
 from fedorbit.transport.node_pb2 import Change
 

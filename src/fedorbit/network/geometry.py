@@ -1,127 +1,184 @@
-"""A scenario's contact plan, from its orbits and stations."""
+"""The contacts of satellites with stations and with each other, from their orbits."""
 
-import math
+import functools
 from collections.abc import Iterator, Sequence
-from itertools import groupby
-from typing import Any
+from itertools import accumulate
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike
 
-from fedorbit.names import BACKHAUL, DOWNLINK, GROUND, ISL, LINKS, ONBOARD, UPLINK, relay_name
-from fedorbit.network.passes import Passes
-from fedorbit.network.plan import CONTACT_COLUMNS, NO_STATION, ContactPlan, ContactTable
-from fedorbit.network.rings import Ring, hop_count, open_hops
+from fedorbit.errors import InputError
+from fedorbit.names import DOWNLINK, ISL, UPLINK
+from fedorbit.network.plan import MAX_CONTACTS, ContactTable, both_ways, contact_table
+from fedorbit.network.radios import LIGHT_KM_S, Radio
+from fedorbit.network.rings import ring_pairs, rings_of
 from fedorbit.orbits.constellation import Floats, Spacecraft, positions_km
-from fedorbit.orbits.fleet import left_out
+from fedorbit.orbits.nearby import Nearby
+from fedorbit.orbits.neighbours import cross_links
 from fedorbit.orbits.passes import PassTable, Sites, find_passes
-from fedorbit.orbits.spans import Spans
-from fedorbit.orbits.tracks import Indices
+from fedorbit.orbits.range_steps import cut_at_ranges
+from fedorbit.orbits.sightlines import Pairs, Sight
+from fedorbit.orbits.spans import Curves, Spans
+from fedorbit.orbits.tracks import Indices, Tracks, grid_s, groups_of
 from fedorbit.scenario.schema import Scenario
 
-LIGHT_KM_S = 299_792.458
-# A pass's delay is that of the longer range: at its start, or at its end within this time.
-_LONGEST_PASS_S = 1200.0
-_NOTES_OF_A_KIND = 20
+_FURTHEST_KM = 100_000
+_MOST_NEAR_POINTS = 60_000_000
+
+
+class _Window(NamedTuple):
+    """A contact's delay is that of its longest range at so many instants of its first seconds."""
+
+    length_s: float
+    instants: int
+
+
+_AT_START, _PASS, _HALF_AN_ORBIT = _Window(0, 1), _Window(1200, 2), _Window(3000, 7)
 
 
 class Geometry:
-    """The plan reaches a whole forecast past the run's end, so no route depends on `rounds`."""
+    """Node 0 is the ground, and the satellites follow in the fleet's order."""
 
-    def __init__(self, scenario: Scenario) -> None:
-        self._scenario, self._links = scenario, scenario.links
-        self.passes = Passes(scenario)
-        self._fleet = self.passes.fleet
-        self._indices = {name: index for index, name in enumerate(scenario.nodes)}
-        self._span_s = scenario.rounds * scenario.round_s + self._links.forecast_s + _LONGEST_PASS_S
-        self._all_passes, self._lost_s = find_passes(
-            self._fleet, scenario.ground, scenario.start, self._span_s
+    def __init__(self, scenario: Scenario, fleet: Sequence[Spacecraft], horizon_s: float) -> None:
+        self._scenario, self._links, self._fleet = scenario, scenario.links, fleet
+        # So that no delay within the horizon depends on where the plan ends.
+        is_mesh = self._links.isl.topology in ("grid", "in_sight")
+        self._cut_window = _HALF_AN_ORBIT if is_mesh else _PASS
+        self.span_s = horizon_s + self._cut_window.length_s
+        self._passes, self.lost_s = find_passes(fleet, scenario.ground, scenario.start, self.span_s)
+
+    def table(self) -> ContactTable:
+        tables, count = [contact_table([], [], ISL)], 0
+        for tables_of_a_kind in (self._over_stations(), self._between_satellites()):
+            for table in tables_of_a_kind:
+                tables.append(table)
+                if (count := count + len(table)) > MAX_CONTACTS:
+                    raise self._too_large()
+        return np.concatenate(tables)
+
+    def _too_large(self) -> InputError:
+        links, ways = self._links, ["lower links.forecast_s or rounds"]
+        if links.isl.topology == "in_sight":
+            ways.append("set or lower links.isl.max_range_km, or take links.isl.topology: grid")
+        if links.range_step_km:
+            ways.append("raise links.range_step_km")
+        return InputError(
+            f"links: the plan is too large, with a limit of {MAX_CONTACTS:,} contacts, over"
+            f" {self.span_s / 3600:,.1f} h of run and forecast; {', or '.join(ways)}"
         )
-        self._rings: list[Ring] = []
-        if self._links.isl.topology == "ring":
-            self._rings = [list(ring) for _, ring in groupby(self._fleet, lambda each: each.plane)]
-        self._open_hops = open_hops(scenario, self._rings, self._span_s)
 
-    def plan(self, with_backhaul: bool) -> ContactPlan:
-        scenario = self._scenario
-        tables = [*self._over_stations(self._all_passes), *self._in_planes()]
-        if with_backhaul:
-            clients = [self._indices[name] for name in scenario.clients]
-            always = {"end_s": self._span_s, "rate_mbps": math.inf}
-            tables += _both_ways(clients, self._indices[GROUND], BACKHAUL, **always)
-        table = np.concatenate(tables)
-        stations = [station.name for station in scenario.ground.stations]
-        return ContactPlan(scenario.nodes, stations, table[table["end_s"] > table["start_s"]])
+    def _over_stations(self) -> Iterator[ContactTable]:
+        sites, passes = Sites(self._scenario.ground.stations), self._passes
+        for first, fleet in groups_of(self._fleet, self.span_s):
+            own = passes[(passes["craft"] >= first) & (passes["craft"] < first + len(fleet))]
+            yield from self._passes_of(first, fleet, own, sites) if len(own) else ()
 
-    def notes(self) -> list[str]:
-        """What a user should hear before a run: who is left out, lost or cut off."""
-        gaps = [
-            f"Plane {plane}: {shut} of its {hop_count(ring)} hops never open, so satellites that"
-            " are cut off from the relay sit out."
-            for plane, (ring, spans) in enumerate(zip(self._rings, self._open_hops, strict=True))
-            if (shut := hop_count(ring) - len(set(spans.pairs.tolist()))) > 1
-            or (shut and len(ring) == 2)
-            if self._scenario.has_relays
-        ]
-        absent = [f"Left out: {each}" for each in left_out(self._scenario)]
-        notes = []
-        for lines in (absent, self.passes.reentries(), gaps):
-            notes += lines[:_NOTES_OF_A_KIND]
-            if more := lines[_NOTES_OF_A_KIND:]:
-                where = "" if lines is gaps else "; `fedorbit contacts` lists them all"
-                notes.append(f"... and {len(more):,} more{where}.")
-        return notes
+    def _passes_of(
+        self, first: int, fleet: Sequence[Spacecraft], passes: PassTable, sites: Sites
+    ) -> Iterator[ContactTable]:
+        links, start = self._links, self._scenario.start
+        crafts, stations = passes["craft"] - first, passes["station"]
+        tracks = functools.cache(lambda: Tracks(fleet, start, self.span_s))
 
-    def _over_stations(self, passes: PassTable) -> Iterator[ContactTable]:
-        scenario, links = self._scenario, self._links
-        crafts, stations = passes["craft"], passes["station"]
-        starts_s, ends_s = passes["start_s"], passes["end_s"]
-        sites = Sites(scenario.ground.stations)
-        ranges_km = [
-            sites.height_and_range_km(stations, self._places_km(self._fleet, crafts, at_s))[1]
-            for at_s in (starts_s, np.minimum(ends_s, starts_s + _LONGEST_PASS_S))
-        ]
-        if links.access == "sampled":
-            starts_s, ends_s = np.ceil(np.stack([starts_s, ends_s]) / scenario.round_s)
-            starts_s, ends_s = starts_s * scenario.round_s, ends_s * scenario.round_s
-        satellites = np.array([self._indices[craft.node] for craft in self._fleet])[crafts]
-        terms = {"start_s": starts_s, "end_s": ends_s, "station": stations, "loss": links.loss}
-        terms["delay_s"] = _light_s(np.fmax(*ranges_km))
-        ground = self._indices[GROUND]
-        yield _table(ground, satellites, UPLINK, rate_mbps=links.uplink_mbps, **terms)
-        yield _table(satellites, ground, DOWNLINK, rate_mbps=links.downlink_mbps, **terms)
+        def range_km(rows: Indices, at_s: Floats) -> Floats:
+            return sites.height_and_range_km(stations[rows], tracks().at_km(crafts[rows], at_s))[1]
 
-    def _in_planes(self) -> Iterator[ContactTable]:
-        isl, first = self._links.isl, 0
-        for ring, spans in zip(self._rings, self._open_hops, strict=True):
-            lost_s, first = self._lost_s[first : first + len(ring)], first + len(ring)
-            stops = np.array([self._indices[craft.node] for craft in ring])
-            if self._scenario.has_relays:
-                # The relay holds slot 0's place in the ring, and reaches that satellite on board.
-                host, stops[0] = stops[0], self._indices[relay_name(ring[0].plane)]
-                end_s = min(lost_s[0], self._span_s)
-                yield from _both_ways(stops[0], host, ONBOARD, end_s=end_s, rate_mbps=isl.rate_mbps)
-            yield from self._round_ring(
-                ring, stops, spans.until(np.minimum(lost_s, np.roll(lost_s, -1)))
-            )
+        def exact_range_km(rows: Indices, at_s: Floats) -> Floats:
+            places_km = self._places_km(fleet, crafts[rows], at_s)
+            return sites.height_and_range_km(stations[rows], places_km)[1]
 
-    def _round_ring(self, ring: Ring, stops: Indices, spans: Spans) -> list[ContactTable]:
-        slots, starts_s, ends_s = spans
-        nexts, isl = (slots + 1) % len(ring), self._links.isl
-        one_km, other_km = (self._places_km(ring, ends, starts_s) for ends in (slots, nexts))
-        return _both_ways(
-            stops[slots],
-            stops[nexts],
-            ISL,
-            start_s=starts_s,
-            end_s=ends_s,
-            rate_mbps=isl.rate_mbps,
-            delay_s=_light_s(np.linalg.norm(one_km - other_km, axis=0)),
-            loss=isl.loss,
+        spans = Spans(np.arange(len(passes)), passes["start_s"], passes["end_s"])
+        delays_s = _delays_s(spans, exact_range_km, _PASS)
+        for link, radio, rate_mbps in (
+            (UPLINK, links.uplink_radio, links.uplink_mbps),
+            (DOWNLINK, links.downlink_radio, links.downlink_mbps),
+        ):
+            for rows, terms in self._pieces(spans, delays_s, range_km, radio, rate_mbps, _PASS):
+                numbers, ground = 1 + first + crafts[rows], np.zeros(1, np.intp)
+                src, dst = (numbers, ground) if link == DOWNLINK else (ground, numbers)
+                yield contact_table(src, dst, link, station=stations[rows], **terms)
+
+    def _between_satellites(self) -> Iterator[ContactTable]:
+        isl, start = self._links.isl, self._scenario.start
+        if isl.topology == "none":
+            return
+        is_checked = isl.model == "line_of_sight" or isl.topology == "in_sight"
+        in_plane = Sight(is_checked, isl.max_range_km if is_checked else None)
+        across = in_plane._replace(max_latitude_deg=isl.max_latitude_deg)
+        if isl.topology == "in_sight":
+            yield from self._in_sight(across)
+            return
+        rings = rings_of(self._fleet)
+        firsts = [0, *accumulate(map(len, rings))]
+        grid = cross_links(self._scenario, rings) if isl.topology == "grid" else ()
+        eastward = {each.plane: each for each in grid}
+        # Neighbours mostly follow each other, and so share their tracks.
+        tracks = functools.lru_cache(2)(lambda plane: Tracks(rings[plane], start, self.span_s))
+        for plane, ring in enumerate(rings):
+            pairs = ring_pairs(tracks(plane))
+            spans = pairs.sightlines(in_plane, self.span_s)
+            delays_s = _delays_s(spans, functools.partial(self._hop_km, ring), _AT_START)
+            yield from self._isls(pairs, spans, delays_s, firsts[plane], firsts[plane])
+            if each := eastward.get(plane):
+                pairs = Pairs(tracks(plane), each.slots, tracks(each.other_plane), each.other_slots)
+                spans = pairs.sightlines(across, self.span_s)
+                delays_s = _delays_s(spans, pairs.range_km, _HALF_AN_ORBIT)
+                yield from self._isls(
+                    pairs, spans, delays_s, firsts[plane], firsts[each.other_plane]
+                )
+
+    def _in_sight(self, sight: Sight) -> Iterator[ContactTable]:
+        nearby = Nearby(Tracks(self._fleet, self._scenario.start, self.span_s), sight.max_range_km)
+        if nearby.likely_points() > _MOST_NEAR_POINTS:
+            raise self._too_large()
+        for pairs, points in nearby.batches():
+            spans = pairs.sightlines(sight, self.span_s, points)
+            yield from self._isls(pairs, spans, _delays_s(spans, pairs.range_km, _HALF_AN_ORBIT))
+
+    def _isls(
+        self, pairs: Pairs, spans: Spans, delays_s: Floats, one_first: int = 0, other_first: int = 0
+    ) -> Iterator[ContactTable]:
+        """Each group begins at its `first` in the fleet."""
+        isl, window = self._links.isl, self._cut_window
+        pieces = self._pieces(spans, delays_s, pairs.range_km, isl.radio, isl.rate_mbps, window)
+        for rows, terms in pieces:
+            ends = 1 + one_first + pairs.ones[rows], 1 + other_first + pairs.others[rows]
+            yield from both_ways(*ends, ISL, **terms)
+
+    def _pieces(
+        self,
+        spans: Spans,
+        delays_s: Floats,
+        range_km: Curves,
+        radio: Radio | None,
+        rate_mbps: float,
+        window: _Window,
+    ) -> Iterator[tuple[Indices, dict[str, Floats]]]:
+        """Contacts by their pairs and columns: one for each span, or for each step of its range."""
+        step_km = self._links.range_step_km
+        levels_km = np.union1d(
+            radio.modes()[0] if radio else [],
+            np.arange(step_km, _FURTHEST_KM, step_km) if step_km else [],
         )
+        is_cut = len(levels_km) and len(spans.pairs)
+        batches = cut_at_ranges(spans, range_km, levels_km, grid_s(self.span_s))
+        for pieces in batches if is_cut else [spans]:
+            pairs, starts_s, ends_s = pieces
+            terms = {"start_s": starts_s, "end_s": ends_s}
+            terms["delay_s"] = _delays_s(pieces, range_km, window) if is_cut else delays_s
+            terms["rate_mbps"] = np.full(len(pairs), rate_mbps)
+            if radio:
+                terms["rate_mbps"] = radio.rates_mbps(range_km(pairs, (starts_s + ends_s) / 2))
+            kept = terms["rate_mbps"] > 0
+            yield pairs[kept], {name: column[kept] for name, column in terms.items()}
+
+    def _hop_km(self, ring: Sequence[Spacecraft], slots: Indices, at_s: Floats) -> Floats:
+        ends_km = (self._places_km(ring, each, at_s) for each in (slots, (slots + 1) % len(ring)))
+        range_km: Floats = np.linalg.norm(np.subtract(*ends_km), axis=0)
+        return range_km
 
     def _places_km(self, fleet: Sequence[Spacecraft], crafts: Indices, at_s: Floats) -> Floats:
-        """Where each of `crafts` is at its own time, as (3, n)."""
+        """Where SGP4 itself puts each of `crafts` at its own time, as (3, n)."""
         places_km, order = np.empty((3, len(crafts))), np.argsort(crafts, kind="stable")
         for rows in np.split(order, np.flatnonzero(np.diff(crafts[order])) + 1):
             if len(rows):
@@ -130,17 +187,9 @@ class Geometry:
         return places_km
 
 
-def _light_s(range_km: Floats) -> Floats:
-    return np.round(np.nan_to_num(range_km) / LIGHT_KM_S, 6)
-
-
-def _table(src: ArrayLike, dst: ArrayLike, link: str, **terms: Any) -> ContactTable:
-    table = np.zeros(np.broadcast(src, dst).size, CONTACT_COLUMNS)
-    columns = {"src": src, "dst": dst, "link": LINKS.index(link), "station": NO_STATION} | terms
-    for name, column in columns.items():
-        table[name] = column
-    return table
-
-
-def _both_ways(one: ArrayLike, other: ArrayLike, link: str, **terms: Any) -> list[ContactTable]:
-    return [_table(one, other, link, **terms), _table(other, one, link, **terms)]
+def _delays_s(spans: Spans, range_km: Curves, window: _Window) -> Floats:
+    pairs, starts_s, ends_s = spans
+    at_s = np.linspace(starts_s, np.minimum(ends_s, starts_s + window.length_s), window.instants)
+    ranges_km = range_km(np.tile(pairs, window.instants), at_s.ravel()).reshape(at_s.shape)
+    longest_km: Floats = np.nan_to_num(np.fmax.reduce(ranges_km))
+    return np.round(longest_km / LIGHT_KM_S, 6)

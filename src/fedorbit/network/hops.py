@@ -3,7 +3,6 @@
 import math
 
 from fedorbit.errors import RefusedError
-from fedorbit.names import GROUND
 from fedorbit.network.conditions import Conditions
 from fedorbit.network.plan import ContactPlan
 from fedorbit.transport.node_pb2 import Hop, Transfer
@@ -16,8 +15,8 @@ def check_hops(transfer: Transfer, plan: ContactPlan, outages: Conditions | None
     """Refuses unless the hops follow each other, each within a contact and at its rate."""
     place, time_s = transfer.src, -math.inf
     for hop in transfer.hops:
-        is_forwarded_by_ground = hop.src == GROUND != transfer.src
-        if hop.src != place or not hop.start_s >= time_s or is_forwarded_by_ground:
+        is_past_an_endpoint = hop.src in plan.endpoints and hop.src != transfer.src
+        if hop.src != place or not hop.start_s >= time_s or is_past_an_endpoint:
             raise RefusedError(f"the hops of bundle {transfer.bundle} do not follow each other")
         if not _is_open(hop, transfer.size_bytes, plan, outages):
             raise RefusedError(

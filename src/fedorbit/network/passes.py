@@ -1,12 +1,15 @@
 """A run's passes over stations, and the rounds in which they open a link."""
 
+import math
+from collections.abc import Sequence
 from datetime import timedelta
 from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
 
-from fedorbit.orbits.constellation import NO_PLANE
+from fedorbit.network.imported import ImportedPlan
+from fedorbit.orbits.constellation import NO_PLANE, Floats, Spacecraft
 from fedorbit.orbits.fleet import build_fleet
 from fedorbit.orbits.passes import Pass, find_passes
 from fedorbit.scenario.schema import DAY_S, MAX_SPAN_DAYS, Scenario
@@ -18,11 +21,14 @@ class Passes:
     def __init__(self, scenario: Scenario, with_strays: bool = False) -> None:
         """`with_strays` adds a catalogue's usable objects that are in no plane."""
         self.scenario = scenario
-        self.fleet = build_fleet(scenario, with_strays)
-        self._span_s = scenario.rounds * scenario.round_s
-        self.table, self.lost_s = find_passes(
-            self.fleet, scenario.ground, scenario.start, self._span_s
-        )
+        span_s = scenario.rounds * scenario.round_s
+        if scenario.links.plan:
+            imported = ImportedPlan(scenario)
+            self.fleet, self.table = imported.fleet, imported.passes(span_s)
+            self.lost_s = np.full(len(self.fleet), np.inf)
+        else:
+            self.fleet = fleet = build_fleet(scenario, with_strays)
+            self.table, self.lost_s = find_passes(fleet, scenario.ground, scenario.start, span_s)
         self.planes_of_passes = np.array([craft.plane for craft in self.fleet])[self.table["craft"]]
         edges_s = scenario.round_s * np.arange(scenario.rounds + 1)
         # A pass opens a link in the rounds [first, stop).
@@ -46,14 +52,16 @@ class Passes:
             np.add.at(changes, (rounds[placed], columns[placed]), change)
         return changes.cumsum(axis=0, dtype=np.int32)[:-1] > 0
 
-    def reentries(self) -> list[str]:
-        return [
-            f"{craft.name} re-enters at about"
-            f" {self.scenario.start + timedelta(seconds=lost_s):%Y-%m-%dT%H:%MZ} by SGP4, and has"
-            " no links from then on."
-            for craft, lost_s in zip(self.fleet, self.lost_s.tolist(), strict=True)
-            if lost_s < self._span_s
-        ]
+
+def reentries(scenario: Scenario, fleet: Sequence[Spacecraft], lost_s: Floats) -> list[str]:
+    """Those within the run."""
+    return [
+        f"{craft.name} re-enters at about"
+        f" {scenario.start + timedelta(seconds=at_s):%Y-%m-%dT%H:%MZ} by SGP4, and has"
+        " no links from then on."
+        for craft, at_s in zip(fleet, lost_s.tolist(), strict=True)
+        if at_s < scenario.rounds * scenario.round_s
+    ]
 
 
 def longest_gap(in_view: NDArray[np.bool_]) -> int:
@@ -61,9 +69,15 @@ def longest_gap(in_view: NDArray[np.bool_]) -> int:
     return int(np.diff(np.flatnonzero(np.concatenate([[True], in_view, [True]]))).max()) - 1
 
 
+def tau_max_span_s(scenario: Scenario) -> float:
+    """400 rounds however long the run is, or as many as a plan file covers."""
+    last_s = ImportedPlan(scenario).end_s if scenario.links.plan else math.inf
+    return min(TAU_MAX_ROUNDS * scenario.period_s, MAX_SPAN_DAYS * DAY_S, last_s)
+
+
 def tau_max(scenario: Scenario) -> int:
-    """The longest gap of any one orbit in the first 400 rounds, however long the run is."""
-    rounds = min(TAU_MAX_ROUNDS, int(MAX_SPAN_DAYS * DAY_S / scenario.period_s))
+    """The longest gap of any one orbit in that span."""
+    rounds = max(1, round(tau_max_span_s(scenario) / scenario.period_s))
     passes = Passes(scenario.model_copy(update={"rounds": rounds, "round_s": scenario.period_s}))
     in_view = passes.in_view(by_satellite=scenario.links.isl.topology == "none")
     return max(1, *(longest_gap(plane) for plane in in_view.T))

@@ -2,18 +2,19 @@
 
 import bisect
 import itertools
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from functools import cached_property
-from typing import NamedTuple, Self
+from typing import Any, Literal, NamedTuple, Self
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
 from fedorbit.errors import RunError, suggest
 from fedorbit.names import GROUND, LINKS
 
+MAX_CONTACTS = 8_000_000
 NO_STATION = -1
 CONTACT_COLUMNS = np.dtype(
     [(name, np.int32) for name in ("src", "dst", "link", "station")]
@@ -55,6 +56,27 @@ class Contact(NamedTuple):
         return int((span_s - self.delay_s) * self.bytes_per_s) if span_s > self.delay_s else 0
 
 
+def contact_table(src: ArrayLike, dst: ArrayLike, link: str, **terms: Any) -> ContactTable:
+    table = np.zeros(np.broadcast(src, dst).size, CONTACT_COLUMNS)
+    columns = {"src": src, "dst": dst, "link": LINKS.index(link), "station": NO_STATION} | terms
+    for name, column in columns.items():
+        table[name] = column
+    return table
+
+
+def both_ways(one: ArrayLike, other: ArrayLike, link: str, **terms: Any) -> list[ContactTable]:
+    return [contact_table(one, other, link, **terms), contact_table(other, one, link, **terms)]
+
+
+def components(table: ContactTable, count: int, joined: Literal["weak", "strong"]) -> list[int]:
+    """A label for each of `count` nodes, shared by those that the contacts join at some time."""
+    edges = np.ones(len(table), bool), (table["src"], table["dst"])
+    labels: list[int] = connected_components(coo_array(edges, (count, count)), True, joined)[
+        1
+    ].tolist()
+    return labels
+
+
 def link_name_of(contact: Contact) -> str:
     return f"{contact.src} {contact.dst} {contact.link}"
 
@@ -88,8 +110,16 @@ class Link:
 class ContactPlan:
     """A table of contacts. Each node's become objects only when they are asked for."""
 
-    def __init__(self, nodes: Sequence[str], stations: Sequence[str], table: ContactTable) -> None:
+    def __init__(
+        self,
+        nodes: Sequence[str],
+        stations: Sequence[str],
+        table: ContactTable,
+        endpoints: Collection[str] = (GROUND,),
+    ) -> None:
         self.nodes, self.stations = nodes, stations
+        self.endpoints = frozenset(endpoints)
+        """The nodes that forward nothing."""
         keys = [table[column] for column in ("station", "start_s", "link", "dst", "src")]
         self.table = table[np.lexsort(keys)]
         self._first_rows = np.searchsorted(self.table["src"], np.arange(len(nodes) + 1)).tolist()
@@ -144,22 +174,20 @@ class ContactPlan:
         return self.links_from(name.partition(" ")[0])[name]
 
     def links_toward(self, node: str, destination: str) -> list[Link]:
-        """Those from `node` that may lie on a route. The ground forwards nothing."""
-        group = self._groups[destination]
+        """Those from `node` that may lie on a route."""
+        group, endpoints = self._groups[destination], self.endpoints
         if (node, group) not in self._links_toward:
             self._links_toward[node, group] = [
                 link
                 for link in self.links_from(node).values()
-                if self._groups[link.dst] == group or (destination == GROUND and link.dst != GROUND)
+                if self._groups[link.dst] == group
+                or (destination in endpoints and link.dst not in endpoints)
             ]
         return self._links_toward[node, group]
 
     @cached_property
     def _groups(self) -> dict[str, int]:
-        """Nodes in one group are joined, at some time, without the ground."""
-        ground, count = self._indices.get(GROUND, -1), len(self.nodes)
-        src, dst = self.table["src"], self.table["dst"]
-        in_space = (src != ground) & (dst != ground)
-        edges = np.ones(in_space.sum(), bool), (src[in_space], dst[in_space])
-        _, labels = connected_components(coo_array(edges, (count, count)), directed=False)
-        return dict(zip(self.nodes, labels.tolist(), strict=True))
+        """Nodes in one group are joined, at some time, without an endpoint."""
+        forwards, table = np.array([name not in self.endpoints for name in self.nodes]), self.table
+        between = table[forwards[table["src"]] & forwards[table["dst"]]]
+        return dict(zip(self.nodes, components(between, len(self.nodes), "weak"), strict=True))

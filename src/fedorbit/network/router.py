@@ -33,12 +33,16 @@ class Router:
         self.plan, self.conditions, self.forecast_s = plan, conditions, forecast_s
 
     def contacts(self, link: Link, from_s: float, until_s: float) -> Iterator[Contact]:
-        """Those that are open at some time in the span, on the terms that faults leave them."""
+        """Those that are open at some time in the span, on the terms that faults leave them.
+
+        Each ends with the forecast at the latest, since the plan's own end depends on `rounds`.
+        """
+        horizon_s = from_s + self.forecast_s
         for planned in link.ending_after(from_s):
             if planned.start_s > until_s:
                 return
             if planned.end_s > from_s and (contact := self.conditions.terms(planned)):
-                yield contact
+                yield contact if contact.end_s <= horizon_s else contact._replace(end_s=horizon_s)
 
     def has_changed(self, contact: Contact) -> bool:
         """Whether faults have changed the terms of a contact that was looked up earlier."""
@@ -67,8 +71,16 @@ class Router:
         whole = search(src, ready_s, size_bytes, may_cut=False)
         if whole is None:
             return first
-        rest = search(cut.contact.src, cut.end_s, size_bytes - cut.size_bytes, may_cut=False)
-        return first if rest and rest[-1].end_s < whole[-1].end_s else whole
+        # The rest may need further cuts, as through the modes of one pass.
+        part: Route | None = first
+        while part and cut and part[-1].end_s < whole[-1].end_s:
+            size_bytes -= cut.size_bytes
+            rest = search(cut.contact.src, cut.end_s, size_bytes, may_cut=False)
+            if rest and rest[-1].end_s < whole[-1].end_s:
+                return first
+            part = search(cut.contact.src, cut.end_s, size_bytes, may_cut=True)
+            cut = _first_cut(part or [], size_bytes)
+        return whole
 
     def arrival_s(
         self,
@@ -79,13 +91,25 @@ class Router:
         links: Collection[str] = REAL_LINKS,
         ready_s: float | None = None,
     ) -> float | None:
-        """When the last byte would arrive over idle links, in fragments if need be."""
-        last_s = now_s if ready_s is None else ready_s
-        fragments, busy_s = [(src, last_s, size_bytes)], dict[str, float]()
+        """When the last byte would arrive over idle links."""
+        ready_s = now_s if ready_s is None else ready_s
+        steps = self.every_step(src, dst, now_s, size_bytes, links, ready_s)
+        return None if steps is None else max([ready_s, *(step.end_s for step in steps)])
+
+    def every_step(
+        self,
+        src: str,
+        dst: str,
+        now_s: float,
+        size_bytes: int,
+        links: Collection[str],
+        ready_s: float,
+    ) -> list[Step] | None:
+        """The hops that bring a bundle over idle links, in fragments if need be."""
+        fragments, busy_s, steps = [(src, ready_s, size_bytes)], dict[str, float](), []
         while fragments:
             node, from_s, size = fragments.pop()
             if node == dst:
-                last_s = max(last_s, from_s)
                 continue
             route = self.route(
                 node, dst, now_s, size, links, lambda link: busy_s.get(link.name, 0.0), from_s
@@ -93,12 +117,13 @@ class Router:
             if route is None:
                 return None
             for step in route:
+                steps.append(step)
                 busy_s[link_name_of(step.contact)] = step.end_s
                 if step.size_bytes < size:
                     fragments.append((step.contact.src, step.end_s, size - step.size_bytes))
                     break
             fragments.append((step.contact.dst, step.end_s, step.size_bytes))
-        return last_s
+        return steps
 
     def step(
         self, link: Link, ready_s: float, until_s: float, size_bytes: int, may_cut: bool

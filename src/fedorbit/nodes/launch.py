@@ -11,7 +11,8 @@ from fedorbit.errors import InputError
 from fedorbit.mission import Mission
 from fedorbit.names import node_names
 from fedorbit.network.conditions import Conditions
-from fedorbit.network.plan import CONTACT_COLUMNS, ContactPlan
+from fedorbit.network.plan import CONTACT_COLUMNS
+from fedorbit.network.planning import run_plan
 from fedorbit.network.router import Router
 from fedorbit.nodes.blobs import Blob, Blobs
 from fedorbit.plugins import register_source
@@ -48,8 +49,7 @@ class Launch:
             dict(zip(satellites, self.arrays["satellite_class_counts"], strict=True)),
             scenario.evaluation.convention == "paper",
         )
-        stations = [station.name for station in scenario.ground.stations]
-        plan = ContactPlan(scenario.nodes, stations, self.arrays["plan"].view(CONTACT_COLUMNS))
+        plan = run_plan(scenario, self.arrays["plan"].view(CONTACT_COLUMNS))
         self.router = Router(plan, Conditions(), scenario.links.forecast_s)
         self.blobs = Blobs()
 

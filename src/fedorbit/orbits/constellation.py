@@ -33,6 +33,7 @@ class Spacecraft:
     slot: int
     """With NO_PLANE, the catalogue number."""
     elements: Satrec
+    """None where a plan file stands in for the orbits."""
     catalogue_name: str = ""
     repeat: int = 0
     """With NO_PLANE, how many objects before it have the same number."""

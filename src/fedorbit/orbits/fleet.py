@@ -29,13 +29,9 @@ def with_elements_read(scenario: Scenario, path: Path) -> Scenario:
 
 
 def elements_content(settings: ConstellationSettings) -> bytes:
-    """The file as it was when loaded. A scenario that came as JSON has to read it again."""
-    if settings.found.content is not None:
-        return settings.found.content
-    content = read_limited(Path(str(settings.elements)), MAX_FILE_BYTES)
-    if hashlib.sha256(content).hexdigest() != settings.found.sha256:
-        raise InputError(f"constellation.elements: {settings.elements} has changed; start again")
-    return content
+    return settings.found.read(
+        "constellation.elements", Path(str(settings.elements)), MAX_FILE_BYTES
+    )
 
 
 def build_fleet(scenario: Scenario, with_strays: bool = False) -> list[Spacecraft]:

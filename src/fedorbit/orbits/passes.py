@@ -9,13 +9,12 @@ from numpy.typing import NDArray
 
 from fedorbit.orbits.constellation import Floats, Spacecraft
 from fedorbit.orbits.spans import Samples, peaks, positive_spans
-from fedorbit.orbits.tracks import Indices, Tracks, grid_s
+from fedorbit.orbits.tracks import Indices, Tracks, groups_of
 from fedorbit.scenario.ground import GroundSettings, Station
 
 WGS84_RADIUS_KM = 6378.137
 WGS84_ECCENTRICITY_SQUARED = 6.69437999014e-3
 # Satellites and stations are taken in groups, which bounds memory however many there are.
-_GRID_POINTS_AT_ONCE = 200_000
 _STATIONS_AT_ONCE = 12
 
 
@@ -31,7 +30,7 @@ class Pass(NamedTuple):
 
 PassTable = NDArray[np.void]
 """Passes as the rows of an array, since a large catalogue has millions."""
-_PASS_COLUMNS = np.dtype(list(Pass.__annotations__.items()))
+PASS_COLUMNS = np.dtype(list(Pass.__annotations__.items()))
 
 
 class Sites:
@@ -59,10 +58,9 @@ def find_passes(
 
     A pass in progress at either end of the span is cut there.
     """
-    group_size = max(1, _GRID_POINTS_AT_ONCE // len(grid_s(span_s)))
     tables, lost_s = [], []
-    for first in range(0, len(fleet), group_size):
-        tracks = Tracks(fleet[first : first + group_size], start, span_s)
+    for first, group in groups_of(fleet, span_s):
+        tracks = Tracks(group, start, span_s)
         lost_s.append(tracks.lost_s)
         for first_station in range(0, len(ground.stations), _STATIONS_AT_ONCE):
             stations = ground.stations[first_station : first_station + _STATIONS_AT_ONCE]
@@ -106,7 +104,7 @@ def _passes_over(sites: Sites, masks_deg: Floats, tracks: Tracks, span_s: float)
         span_s,
     ).until(tracks.lost_s[craft_of])
 
-    table = np.zeros(len(pairs), _PASS_COLUMNS)
+    table = np.zeros(len(pairs), PASS_COLUMNS)
     table["start_s"], table["end_s"] = starts_s, ends_s
     table["craft"], table["station"] = craft_of[pairs], site_of[pairs]
     _, sines = peaks(elevation_sine, pairs, starts_s, ends_s)

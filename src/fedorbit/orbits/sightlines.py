@@ -1,11 +1,11 @@
-"""When neighbours in a plane see each other over the Earth."""
+"""When two satellites see each other over the Earth."""
 
-from collections.abc import Sequence
-from datetime import datetime
+import math
+from typing import NamedTuple
 
 import numpy as np
 
-from fedorbit.orbits.constellation import MEAN_EARTH_RADIUS_KM, Floats, Spacecraft
+from fedorbit.orbits.constellation import MEAN_EARTH_RADIUS_KM, Floats
 from fedorbit.orbits.spans import Samples, Spans, positive_spans
 from fedorbit.orbits.tracks import Indices, Tracks
 
@@ -13,31 +13,79 @@ from fedorbit.orbits.tracks import Indices, Tracks
 CLEARANCE_KM = 80.0
 
 
+def _dot(one: Floats, other: Floats) -> Floats:
+    product: Floats = np.einsum("x...,x...->...", one, other)
+    return product
+
+
 def lowest_altitude_km(one_km: Floats, other_km: Floats) -> Floats:
     """The least height of the straight line between two positions, each given as (3, ...)."""
     chord_km = other_km - one_km
-    along = -(one_km * chord_km).sum(axis=0) / np.maximum((chord_km**2).sum(axis=0), 1e-9)
-    nearest_km = one_km + np.clip(along, 0, 1) * chord_km
-    altitude_km: Floats = np.sqrt((nearest_km**2).sum(axis=0)) - MEAN_EARTH_RADIUS_KM
+    toward_km2, chord_km2 = _dot(one_km, chord_km), _dot(chord_km, chord_km)
+    along = np.clip(-toward_km2 / np.maximum(chord_km2, 1e-9), 0, 1)
+    nearest_km2 = _dot(one_km, one_km) + along * (2 * toward_km2 + along * chord_km2)
+    altitude_km: Floats = np.sqrt(np.maximum(nearest_km2, 0)) - MEAN_EARTH_RADIUS_KM
     return altitude_km
 
 
-def ring_sightlines(
-    ring: Sequence[Spacecraft], start: datetime, span_s: float, max_range_km: float | None
-) -> Spans:
-    """When each slot reaches the next; pair `k` is slots `k` and `k + 1`, round the ring."""
-    tracks = Tracks(ring, start, span_s)
+class Sight(NamedTuple):
+    """What a link between two satellites needs. With nothing, it is always open."""
 
-    def margin_km(one_km: Floats, other_km: Floats) -> Floats:
-        clear_km = lowest_altitude_km(one_km, other_km) - CLEARANCE_KM
-        if max_range_km is None:
-            return clear_km
-        spare_km: Floats = max_range_km - np.linalg.norm(other_km - one_km, axis=0)
-        return np.minimum(clear_km, spare_km)
+    needs_clear_line: bool = True
+    max_range_km: float | None = None
+    max_latitude_deg: float | None = None
 
-    def margin_at_km(slots: Indices, at_s: Floats) -> Floats:
-        return margin_km(tracks.at_km(slots, at_s), tracks.at_km((slots + 1) % len(ring), at_s))
+    def margin_km(self, one_km: Floats, other_km: Floats) -> Floats:
+        """Positive where the link is open."""
+        margins_km = []
+        if self.needs_clear_line:
+            margins_km.append(lowest_altitude_km(one_km, other_km) - CLEARANCE_KM)
+        if self.max_range_km is not None:
+            margins_km.append(self.max_range_km - np.linalg.norm(other_km - one_km, axis=0))
+        if self.max_latitude_deg is not None:
+            sine = math.sin(math.radians(self.max_latitude_deg))
+            margins_km += [sine * np.sqrt(_dot(x, x)) - abs(x[2]) for x in (one_km, other_km)]
+        least_km: Floats = np.minimum.reduce(margins_km) if len(margins_km) > 1 else margins_km[0]
+        return least_km
 
-    on_grid_km = margin_km(tracks.grid_km, np.roll(tracks.grid_km, -1, axis=1))
-    spans = positive_spans(margin_at_km, Samples.at_every_point(on_grid_km), tracks.times_s, span_s)
-    return spans.until(np.minimum(tracks.lost_s, np.roll(tracks.lost_s, -1)))
+
+class Pairs(NamedTuple):
+    """Pair `k` joins `ones[k]` of one group of satellites to `others[k]` of another."""
+
+    one_group: Tracks
+    ones: Indices
+    other_group: Tracks
+    others: Indices
+
+    def places_km(self, pairs: Indices, at_s: Floats) -> tuple[Floats, Floats]:
+        one_km = self.one_group.at_km(self.ones[pairs], at_s)
+        return one_km, self.other_group.at_km(self.others[pairs], at_s)
+
+    def range_km(self, pairs: Indices, at_s: Floats) -> Floats:
+        apart_km = np.subtract(*self.places_km(pairs, at_s))
+        return np.sqrt(_dot(apart_km, apart_km))
+
+    def sightlines(self, sight: Sight, span_s: float, points: Indices | None = None) -> Spans:
+        """`points` are as in `Samples`; by default, the whole grid."""
+        count, times_s = len(self.ones), self.one_group.times_s
+        spans = Spans(np.arange(count), np.zeros(count), np.full(count, span_s))
+        if any(limit not in (None, False) for limit in sight):
+            margins_km = sight.margin_km(*self._on_grid_km(points)).ravel()
+            spans = positive_spans(
+                lambda pairs, at_s: sight.margin_km(*self.places_km(pairs, at_s)),
+                Samples(np.arange(len(margins_km)) if points is None else points, margins_km),
+                times_s,
+                span_s,
+            )
+        lost_s = self.one_group.lost_s[self.ones], self.other_group.lost_s[self.others]
+        return spans.until(np.minimum(*lost_s))
+
+    def _on_grid_km(self, points: Indices | None) -> list[Floats]:
+        ends = (self.one_group, self.ones), (self.other_group, self.others)
+        if points is None:
+            return [group.grid_km.take(crafts, axis=1) for group, crafts in ends]
+        pairs, steps = np.divmod(points, length := len(self.one_group.times_s))
+        return [
+            group.grid_km.reshape(3, -1).take(crafts[pairs] * length + steps, axis=1)
+            for group, crafts in ends
+        ]

@@ -29,10 +29,6 @@ class Samples(NamedTuple):
     """Pair × the grid's length + step, ascending."""
     margins: Floats
 
-    @classmethod
-    def at_every_point(cls, by_pair_and_step: Floats) -> "Samples":
-        return cls(np.arange(by_pair_and_step.size), by_pair_and_step.ravel())
-
 
 class Spans(NamedTuple):
     pairs: Indices
@@ -49,19 +45,11 @@ class Spans(NamedTuple):
 def positive_spans(margin: Curves, samples: Samples, times_s: Floats, span_s: float) -> Spans:
     """Where `margin` is positive within [0, span_s], to the millisecond, by pair and start."""
     points, values = samples
-    is_open = values > 0
-    (flips,) = np.nonzero(is_open[1:] != is_open[:-1])
-    flips = flips[_in_a_row(points, flips, 1, len(times_s))]
-    pairs, steps = np.divmod(points[flips], len(times_s))
-    edges_s = _crossings_s(margin, pairs, times_s[steps], times_s[steps + 1], values[flips])
-    hidden_pairs, hidden_edges_s = _crossings_between_points(margin, samples, times_s)
-
-    open_pairs, open_steps = np.divmod(points[is_open], len(times_s))
+    pairs, edges_s = crossings(margin, samples, times_s)
+    open_pairs, open_steps = np.divmod(points[values > 0], len(times_s))
     first, last = open_pairs[open_steps == 0], open_pairs[open_steps == len(times_s) - 1]
-    pairs = np.concatenate([first, pairs, hidden_pairs, last])
-    edges_s = np.concatenate(
-        [np.full(len(first), -np.inf), edges_s, hidden_edges_s, np.full(len(last), np.inf)]
-    )
+    pairs = np.concatenate([first, pairs, last])
+    edges_s = np.concatenate([np.full(len(first), -np.inf), edges_s, np.full(len(last), np.inf)])
     order = np.lexsort((edges_s, pairs))
     # In time order, a pair's edges alternate between opening and closing.
     starts_s, ends_s = np.clip(edges_s[order].round(3), 0, span_s).reshape(-1, 2).T
@@ -69,8 +57,22 @@ def positive_spans(margin: Curves, samples: Samples, times_s: Floats, span_s: fl
     return Spans(pairs[order][::2][kept], starts_s[kept], ends_s[kept])
 
 
+def crossings(margin: Curves, samples: Samples, times_s: Floats) -> tuple[Indices, Floats]:
+    """The pair and the instant of each change of sign among the samples, in no order."""
+    points, values = samples
+    is_open = values > 0
+    (flips,) = np.nonzero(is_open[1:] != is_open[:-1])
+    flips = flips[_in_a_row(points, flips, 1, len(times_s))]
+    pairs, steps = np.divmod(points[flips], len(times_s))
+    edges_s = _crossings_s(margin, pairs, times_s[steps], times_s[steps + 1], values[flips])
+    hidden_pairs, hidden_edges_s = _crossings_between_points(margin, samples, times_s)
+    return np.concatenate([pairs, hidden_pairs]), np.concatenate([edges_s, hidden_edges_s])
+
+
 def peaks(height: Curves, pairs: Indices, low_s: Floats, high_s: Floats) -> tuple[Floats, Floats]:
     """When a curve with one peak in each interval is greatest, perhaps at an end, and its value."""
+    if not len(pairs):
+        return low_s, low_s
     at_s = (low_s + high_s) / 2
     for step_s in _PARABOLA_STEPS_S:
         before, middle, after = (height(pairs, at_s + side * step_s) for side in (-1, 0, 1))
@@ -99,6 +101,8 @@ def _crossings_s(
     margin: Curves, pairs: Indices, low_s: Floats, high_s: Floats, at_low: Floats
 ) -> Floats:
     """What bisection would give for a margin that changes sign once in each interval."""
+    if not len(pairs):
+        return low_s
     last_s, last, guess_s = low_s, at_low, high_s
     for _ in range(_SECANT_STEPS):
         value = margin(pairs, guess_s)

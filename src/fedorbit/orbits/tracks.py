@@ -1,7 +1,7 @@
 """Positions at any instant, from one SGP4 pass over a fixed grid."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from datetime import datetime
 from functools import cached_property
 
@@ -20,12 +20,21 @@ _PADDING_STEPS = 3
 # and a polynomial through twelve of those gives the points between.
 _STRIDE, _KNOTS = 5, 12
 _NEARLY_CIRCULAR = 0.02
+_GRID_POINTS_AT_ONCE = 200_000
 
 
 def grid_s(span_s: float) -> Floats:
     """Times around [0, span_s]. A longer span extends the grid, so it finds the same windows."""
     last_step = math.ceil(span_s / STEP_S) + _PADDING_STEPS
     return np.arange(-_PADDING_STEPS, last_step + 1, dtype=np.float64) * STEP_S
+
+
+def groups_of(
+    fleet: Sequence[Spacecraft], span_s: float
+) -> Iterator[tuple[int, Sequence[Spacecraft]]]:
+    """Each with its first index, and so small that its tracks take little memory."""
+    size = max(1, _GRID_POINTS_AT_ONCE // len(grid_s(span_s)))
+    return ((first, fleet[first : first + size]) for first in range(0, len(fleet), size))
 
 
 def _grid_km(fleet: Sequence[Spacecraft], start: datetime, times_s: Floats) -> Floats:

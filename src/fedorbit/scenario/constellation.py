@@ -1,5 +1,6 @@
 """The scenario's `constellation` section: a Walker pattern, several, or a file of elements."""
 
+import hashlib
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
@@ -15,6 +16,8 @@ from pydantic import (
     model_validator,
 )
 
+from fedorbit.errors import InputError
+from fedorbit.scenario.text_files import read_limited
 from fedorbit.settings import Settings
 
 MAX_SATELLITES = 20_000
@@ -65,11 +68,20 @@ class Selection(Settings):
 
 @dataclass(frozen=True)
 class Found:
-    """An elements file as it was when the scenario was loaded."""
+    """A file of elements, or a contact plan, as it was when the scenario was loaded."""
 
     sha256: str
     plane_sizes: list[int]
     content: bytes | None = field(default=None, compare=False, repr=False)
+
+    def read(self, key: str, path: Path, max_bytes: int) -> bytes:
+        """That content. A scenario that came as JSON has to read the file again."""
+        if self.content is not None:
+            return self.content
+        content = read_limited(path, max_bytes)
+        if hashlib.sha256(content).hexdigest() != self.sha256:
+            raise InputError(f"{key}: {path} has changed; start again")
+        return content
 
 
 KEYS_OF = {
@@ -111,7 +123,9 @@ class ConstellationSettings(Selection, Shell):
     @model_serializer(mode="wrap")
     def _keys_in_use(self, dump: SerializerFunctionWrapHandler) -> dict[str, Any]:
         every = dump(self)
-        keys = {key: every[key] for key in KEYS_OF[self.kind] if key in every}
+        # With a contact plan, none is in use.
+        used = () if self._found and not self.elements else KEYS_OF[self.kind]
+        keys = {key: every[key] for key in used if key in every}
         if self._found:
             keys[FOUND] = {"sha256": self._found.sha256, "plane_sizes": self._found.plane_sizes}
         return keys
@@ -137,6 +151,6 @@ class ConstellationSettings(Selection, Shell):
 
     @property
     def plane_sizes(self) -> list[int]:
-        if self.elements:
+        if self.elements or self._found:
             return list(self.found.plane_sizes)
         return [shell.per_plane for shell in self.walker_shells for _ in range(shell.planes)]

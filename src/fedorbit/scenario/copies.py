@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from pathlib import Path
 
+from fedorbit.network.plan_nodes import plan_content
 from fedorbit.orbits.fleet import elements_content
 from fedorbit.scenario.schema import Scenario
 
@@ -20,6 +21,10 @@ def with_copies(
         copy = Path("elements", scenario.constellation.elements.name)
         copies[copy] = elements_content(scenario.constellation)
         scenario = scenario.with_keys("constellation", elements=copy)
+    if scenario.links.plan:
+        copy = Path("plan", scenario.links.plan.name)
+        copies[copy] = plan_content(scenario)
+        scenario = scenario.with_keys("links", plan=copy)
     if file := scenario.ground.file:
         # For the record only: the scenario lists its stations in full.
         copies[Path("stations", file.path.name)] = file.content

@@ -74,6 +74,3 @@ class GroundSettings(Settings):
     def mask_deg(self, station: Station) -> float:
         own_deg = station.min_elevation_deg
         return self.min_elevation_deg if own_deg is None else own_deg
-
-    def antennas_at(self, station: Station) -> int | None:
-        return station.antennas or self.antennas

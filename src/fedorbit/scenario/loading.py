@@ -10,6 +10,7 @@ from typing import Any
 from fedorbit.agents.registry import settings_class, with_method_settings
 from fedorbit.errors import InputError, suggest
 from fedorbit.faults.schedule import FaultSchedule
+from fedorbit.network.plan_nodes import with_plan_read
 from fedorbit.orbits.fleet import with_elements_read
 from fedorbit.plugin_imports import Imports, plugin_imports
 from fedorbit.plugins import names_file, read_source, register_source
@@ -25,7 +26,12 @@ from fedorbit.watchdog import Watchdog
 
 PRESETS = {path.stem: path for path in (Path(__file__).parent / "presets").glob("*.yaml")}
 PLUGIN_SECTIONS = ("data", "model", "strategy")
-_PATH_KEYS = (("data", "path"), ("constellation", "elements"), ("ground", "stations"))
+_PATH_KEYS = (
+    ("data", "path"),
+    ("constellation", "elements"),
+    ("ground", "stations"),
+    ("links", "plan"),
+)
 
 
 def parse_overrides(assignments: Iterable[str]) -> dict[str, Any]:
@@ -66,6 +72,14 @@ def load_without_plugins(file: Path) -> Scenario:
     return _load_keys(file, [])
 
 
+def load_keys_for_plan(path: Path, overrides: Mapping[str, Any]) -> Scenario:
+    """The default scenario under overrides, naming a plan file that need not suit a run."""
+    tree: dict[str, Any] = {}
+    for key, value in {**overrides, "links.plan": str(path)}.items():
+        _assign(tree, key, copy.deepcopy(value))
+    return check_settings(Scenario, tree)
+
+
 def _load_keys(file: Path, layers: Iterable[tuple[Mapping[str, Any], Path]]) -> Scenario:
     tree = read_yaml_mapping(file)
     if "grid" in tree:
@@ -80,7 +94,9 @@ def _load_keys(file: Path, layers: Iterable[tuple[Mapping[str, Any], Path]]) -> 
             watchdog.before_launch(
                 "strategy.name", partial(_switch_strategy, tree, name, overridden)
             )
-        if "links.isl.topology" in overrides and "strategy.clients" not in overridden:
+        if {"links.isl.topology", "links.plan"} & set(
+            overrides
+        ) and "strategy.clients" not in overridden:
             _drop_default_clients(tree)
         for key, value in overrides.items():
             if key.startswith("ground.stations."):
@@ -101,7 +117,9 @@ def _load_keys(file: Path, layers: Iterable[tuple[Mapping[str, Any], Path]]) -> 
     scenario = check_settings(Scenario, tree)
     if station_file:
         scenario = scenario.model_copy(update={"ground": scenario.ground.with_file(station_file)})
-    if scenario.constellation.elements:
+    if scenario.links.plan:
+        scenario = with_plan_read(scenario, scenario.links.plan)
+    elif scenario.constellation.elements:
         scenario = with_elements_read(scenario, scenario.constellation.elements)
     return scenario
 
@@ -113,10 +131,12 @@ def format_scenario(scenario: Scenario) -> str:
 
 
 def input_files(scenario: Scenario) -> dict[str, Path]:
-    """The plug-in, element and station files that the scenario was loaded from, by key."""
+    """The plug-in, element, plan and station files that the scenario was loaded from, by key."""
     files = {f"{section}.name": path for section, path in plugin_files(scenario).items()}
     if scenario.constellation.elements:
         files["constellation.elements"] = scenario.constellation.elements
+    if scenario.links.plan:
+        files["links.plan"] = scenario.links.plan
     if scenario.ground.file:
         files["ground.stations"] = scenario.ground.file.path
     return files

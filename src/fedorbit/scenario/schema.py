@@ -142,9 +142,22 @@ class Scenario(Settings):
         return [name for name in self.nodes if role_of(name) == role]
 
     @property
+    def antennas(self) -> dict[str, int | None]:
+        """Each station of the run, with how many it has; None is unlimited."""
+        ground = self.ground
+        own = {station.name: station.antennas for station in ground.stations}
+        names = (self.links.plan_ground or {}).values() if self.links.plan else own
+        return {name: own.get(name) or ground.antennas for name in names}
+
+    @property
     def pacing(self) -> str | None:
         """`rounds` or `arrivals`; None for a method of agents, which keep their own time."""
         return (self.strategy.model_extra or {}).get("pacing")
+
+    @property
+    def needs_tau_max(self) -> bool:
+        """Whether the strategy has such a key, and leaves it to be found from the passes."""
+        return (self.strategy.model_extra or {}).get("tau_max", 0) is None
 
     @property
     def period_s(self) -> float:
