@@ -81,6 +81,7 @@ class CsvTable:
         self.heading: list[tuple[int, list[str]]] = []
         """The lines and cells down to the header, which is the last, as they are written."""
         for delimiter in ",;\t|":
+            self.delimiter = delimiter
             self._reader = csv.reader(lines_of(text), delimiter=delimiter, skipinitialspace=True)
             above: list[tuple[int, list[str]]] = []
             for cells in itertools.islice(self._filled_rows(), _HEADER_WITHIN_ROWS):

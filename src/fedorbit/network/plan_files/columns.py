@@ -2,12 +2,12 @@
 
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import lru_cache
 
 from fedorbit.scenario.text_files import is_number, plain_key, plain_number
 
-from .fields import looks_like_date, number, unix_time_s
+from .fields import decimal_mark_in, looks_like_date, number, unix_time_s
 from .plan_file import PlanBuilder
 
 # Each unit as a fraction, so that a division rounds once.
@@ -25,6 +25,7 @@ _MBPS = {
 } | dict.fromkeys(["bytess", "bytespers", "bytespersec"], (1.0, 125e3))
 _DATES = ["utc", "utcg", "gmt", "iso", "isoymd", "isoyd"]
 _TIMES = _SECONDS | dict.fromkeys(["", *_DATES], (1.0, 1.0))
+_AMOUNTS = ["start", "end", "duration", "rate", "delay"]
 _NO_UNIT = {"": (1.0, 1.0)}
 
 # A role, its words without underscores, and the units that may follow them.
@@ -39,12 +40,12 @@ _FORMS = [
     ("rate", "(data|bit)?rate|bandwidth|", _MBPS),
     ("delay", "delay|latency", _SECONDS),
     ("delay", "owlt", _SECONDS | _NO_UNIT),
-    *((key, key.replace("_", ""), _NO_UNIT) for key in ("from_object", "from_parent", "name")),
-    *((key, key.replace("_", ""), _NO_UNIT) for key in ("to_object", "to_parent", "access")),
+    *((key, key.replace("_", ""), _NO_UNIT) for key in ("from_object", "from_parent", "access")),
+    *((key, key.replace("_", ""), _NO_UNIT) for key in ("to_object", "to_parent")),
     ("strand", "strand(name)?", _NO_UNIT),
 ]
 _IDLE = re.compile(
-    r"(from|to)_(pass|(start|stop)_(lat|lon|alt)).*|max_elevation_deg|notes?|comments?"
+    r"(from|to)_(pass|(start|stop)_(lat|lon|alt)).*|max_elevation_deg|name|notes?|comments?"
 )
 _BEARS_ON_CONTACTS = re.compile(
     r"(^|_)(start|end|stop|duration|date|day|(data|bit)?rate|[kmg]?bps|bandwidth|capacity|speed"
@@ -84,6 +85,7 @@ class Columns:
 
     def __init__(self, labels: Sequence[str], builder: PlanBuilder) -> None:
         self._builder, self._labels = builder, labels
+        self._decimal_mark = "."
         self.places: dict[str, int] = {}
         self._units: dict[str, tuple[str, tuple[float, float]]] = {}
         for place, label in enumerate(labels):
@@ -97,7 +99,9 @@ class Columns:
                 self._units[meaning[0]] = meaning[1:]
             elif not _IDLE.fullmatch(key):
                 self._pass_over(label, key)
-        self._least_cells = max(self.places.values(), default=0) + 1
+        if "start" not in self.places or self.places.keys().isdisjoint({"end", "duration"}):
+            raise ValueError("name the times' columns start and end, or start_s and end_s")
+        self._least_cells = max(self.places.values()) + 1
 
     def _pass_over(self, label: str, key: str) -> None:
         if _BEARS_ON_CONTACTS.search(key):
@@ -107,12 +111,20 @@ class Columns:
             )
         self._builder.remark(f"the column {label[:60]!r} is not read")
 
-    def fit(self, cells: list[str]) -> list[str]:
+    @property
+    def has_time_unit(self) -> bool:
+        return bool(self._units["start"][0])
+
+    def learn_decimal_mark(self, rows: Iterable[list[str]], delimiter: str) -> None:
+        places = [self.places[role] for role in _AMOUNTS if role in self.places]
+        cells = (cell for row in rows for place, cell in enumerate(row) if place in places)
+        self._decimal_mark = decimal_mark_in(cells, delimiter)
+
+    def check_width(self, cells: list[str]) -> None:
         """A row may lack only cells that are not read, or a file cut short would pass."""
         width = len(self._labels)
         if len(cells) < self._least_cells or any(cells[width:]):
             raise ValueError(f"has {len(cells)} cells under {width} columns")
-        return cells
 
     def cell(self, cells: list[str], role: str) -> str:
         return cells[self.places[role]] if role in self.places else ""
@@ -141,7 +153,7 @@ class Columns:
 
     def _amount(self, text: str, role: str) -> float:
         times, over = self._units[role][1]
-        return number(text, role) * times / over
+        return number(text, role, self._decimal_mark) * times / over
 
     def _check_duration(self, text: str, span_s: float) -> None:
         """It shows times that have lost their seconds, as they do in a spreadsheet."""

@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections.abc import Iterable
 from datetime import datetime, timedelta
 
 from fedorbit.scenario.text_files import is_number, plain_number
@@ -9,22 +10,32 @@ from fedorbit.scenario.text_files import is_number, plain_number
 _MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"]
 _CLOCK = r"(?:(?:T|-|\s+)(\d\d?)(:\d\d(?::\d\d(?:[.,]\d+)?)?)\s*(?:Z|UTCG?|GMT|([-+]\d\d:?\d\d))?)?"
 _YEAR_FIRST = re.compile(r"(\d{4})[-/.](\d\d?)[-/.](\d\d?)" + _CLOCK, re.IGNORECASE)
-_MONTH_BY_NAME = re.compile(r"(\d\d?)[- ]+([a-z]{3})[- ]+(\d{4})" + _CLOCK, re.IGNORECASE)
+_MONTH_BY_NAME = re.compile(r"(\d\d?)[-\s]+([a-z]{3})[-\s]+(\d{4})" + _CLOCK, re.IGNORECASE)
 _DAY_OF_YEAR = re.compile(r"(\d{4})-()(\d{3})" + _CLOCK, re.IGNORECASE)
-_MAY_GROUP_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
+_MAY_GROUP_THOUSANDS = re.compile(r"([-+]?[1-9]\d{0,2})([.,])(\d{3})")
 
 
-def number(text: str, what: str) -> float:
+def number(text: str, what: str, decimal_mark: str = ".") -> float:
+    """Either mark will do, but `1,500` and `1.500` need the one that the file is known to use."""
+    if decimal_mark != "." or "," in text:
+        found = _MAY_GROUP_THOUSANDS.fullmatch(text)
+        if found and found[2] != decimal_mark:
+            choices = found.expand(r"\1\2\g<3>0 or \1\3")
+            raise ValueError(f"the {what} {text!r} is ambiguous; write {choices}")
     try:
         value = float(text)
     except ValueError:
-        if _MAY_GROUP_THOUSANDS.fullmatch(text):
-            choices = f"{text.replace(',', '.')} or {text.replace(',', '')}"
-            raise ValueError(f"the {what} {text!r} is ambiguous; write {choices}") from None
         value = float(plain_number(text)) if is_number(text) else math.nan
     if not math.isfinite(value):
         raise ValueError(f"the {what} is {text[:40]!r}, which is no number")
     return value
+
+
+def decimal_mark_in(cells: Iterable[str], delimiter: str) -> str:
+    """Empty if it cannot be told. Semicolons often go with decimal commas, but not always."""
+    plain = "".join(x for x in cells if is_number(x) and not _MAY_GROUP_THOUSANDS.fullmatch(x))
+    marks = [mark for mark in ".," if mark in plain]
+    return marks[0] if len(marks) == 1 else "" if marks or delimiter == ";" else "."
 
 
 def looks_like_date(text: str) -> bool:

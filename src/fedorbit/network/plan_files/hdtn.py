@@ -15,14 +15,14 @@ from .whole_numbers import NumberedNodes, numbered, rounded
 
 _NAMES_KEY = "fedorbitNodes"
 _NEEDED = ("source", "dest", "startTime", "endTime")
-_KNOWN = {*_NEEDED, "contact", "rateBitsPerSec", "rate", "owlt"}
+_USUAL = {*_NEEDED, "contact", "rateBitsPerSec", "owlt"}
 _BITS_PER_MEGABIT = 1_000_000
 _UP_TO_A_CLOSING_BRACE = re.compile(r'(?:[^"}]++|"(?:[^"\\]++|\\.)*+")*+\}')
 _TAKEN = object()
 
 
 def recognises(text: str) -> bool:
-    return re.match(r"\s*(\[\s*)?\{", text) is not None
+    return bool(re.match(r"\s*(\[\s*)?\{", text) or re.search(r'"contacts"\s*:\s*\[', text[:1000]))
 
 
 def read(text: str, origin: str) -> PlanFile:
@@ -69,25 +69,32 @@ def _lines_of_objects(text: str) -> Iterator[int]:
 
 
 def _terms(fields: dict[str, Any], builder: PlanBuilder) -> tuple[float, float, float, float]:
-    if missing := [key for key in _NEEDED if key not in fields]:
-        raise ValueError(f"this contact has no {missing[0]}")
-    for key in sorted(fields.keys() - _KNOWN):
-        if re.search(r"rate|bps|owlt|delay", key, re.IGNORECASE):
-            raise ValueError(f"HDTN has no key {key[:60]!r}; give rateBitsPerSec and owlt")
-        builder.remark(f"the key {key[:60]!r} is not read")
-    rate_mbps = math.nan
+    if fields.keys() != _USUAL:
+        _check_keys(fields, builder)
     if "rateBitsPerSec" in fields:
         rate_mbps = _value(fields, "rateBitsPerSec") / _BITS_PER_MEGABIT
     elif "rate" in fields:
         rate_mbps = _value(fields, "rate")
         builder.remark('the older key "rate" is read as Mbit/s, as HDTN reads it')
+    else:
+        rate_mbps = math.nan
     delay_s = _value(fields, "owlt") if "owlt" in fields else 0.0
     return _value(fields, "startTime"), _value(fields, "endTime"), rate_mbps, delay_s
 
 
+def _check_keys(fields: dict[str, Any], builder: PlanBuilder) -> None:
+    if missing := [key for key in _NEEDED if key not in fields]:
+        raise ValueError(f"this contact has no {missing[0]}")
+    for key in sorted(fields.keys() - _USUAL - {"rate"}):
+        if re.search(r"rate|bps|owlt|delay", key, re.IGNORECASE):
+            raise ValueError(f"HDTN has no key {key[:60]!r}; give rateBitsPerSec and owlt")
+        builder.remark(f"the key {key[:60]!r} is not read")
+
+
 def _value(fields: dict[str, Any], key: str) -> float:
     """HDTN takes a number in quotes too."""
-    return number(str(fields[key]), key)
+    value = fields[key]
+    return value if type(value) is int and abs(value) < 2**64 else number(str(value), key)
 
 
 def write(plan: PlanFile, out: TextIO) -> list[str]:

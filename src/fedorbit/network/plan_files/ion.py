@@ -38,9 +38,9 @@ _LONGEST_ESCAPE = len(r"\ud83d\ude00")
 
 def recognises(text: str) -> bool:
     """Unless the command is only a name in a table."""
-    command = re.search(r"(?:^|[\r\n])[ \t]*a[ \t]+(?:contact|range)[ \t]", text)
+    command = "contact" in text and re.search(r"(?:^|[\r\n])[ \t]*a[ \t]+contact[ \t]", text)
     header = r"(?im)^[^#\r\n]{0,999}start[^\r\n]{0,999}(?:end|stop)"
-    return command is not None and not re.search(header, text[: command.start()][:10_000])
+    return not re.search(header, text[: min(command.start(), 10_000)]) if command else False
 
 
 def read(text: str, origin: str) -> PlanFile:

@@ -39,7 +39,7 @@ def with_delays(contacts: Table, ranges: Table, builder: PlanBuilder) -> Table:
 def ranges_of(contacts: Table) -> Iterator[tuple[int, int, float, float, float]]:
     """The two nodes, start, end and delay. The lower node is first, unless the way back differs.
 
-    ION takes a range for the way back only if it has the span of the one that it replaces.
+    Both ways share their spans, so that a range either replaces an implied one or misses it.
     """
     src, dst = contacts["src"], contacts["dst"]
     order = np.lexsort([contacts["start_s"], np.maximum(src, dst), np.minimum(src, dst)])

@@ -4,6 +4,7 @@ import itertools
 import math
 import re
 from array import array
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
@@ -13,6 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fedorbit.errors import InputError
+from fedorbit.names import GROUND
 
 from .spans import Table, overlaps_earlier, sorted_by_pair
 
@@ -25,7 +27,7 @@ PLAN_COLUMNS = np.dtype(
 STATION = "station:"
 UNIX_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
-_LABEL = re.compile(r"sat-(0|[1-9][0-9]*)-(0|[1-9][0-9]*)|station:.+|ground", re.DOTALL)
+_LABEL = re.compile(r"sat(-(0|[1-9][0-9]{0,5})){2}|station:.+|ground", re.DOTALL)
 _MAX_REMARKS = 20
 _ROWS_AT_ONCE = 20_000
 # No plan waits 31 years for its first contact.
@@ -155,6 +157,9 @@ class PlanBuilder:
         epoch = self._count_from_first_date(table)
         table = self._without_repeats(table)
         labels = {names[index]: self.labels[index] for index in order if index in self.labels}
+        for label, count in Counter(labels.values()).items():
+            if count > 1 and label != GROUND:
+                raise InputError(f"{self.origin} says of {count} nodes that they are {label!r}")
         if unnamed := self._left_out_count - len(self._left_out):
             self._left_out.append(f"{self.origin}: left out {unnamed:,} more contacts")
         remarks = [*self._left_out, *self._remarks]

@@ -1,35 +1,38 @@
 """Our own CSV: contacts that go one way, or passes of a satellite over a station."""
 
+import contextlib
 import csv
 import functools
+import itertools
 import json
 import math
+from collections.abc import Iterator
 from typing import TextIO
 
 import numpy as np
 
+from fedorbit.errors import InputError
 from fedorbit.scenario.text_files import CsvTable
 
 from .columns import Columns
-from .plan_file import PLAN_COLUMNS, STATION, PlanBuilder, PlanFile, is_label, rows_of
+from .plan_file import PLAN_COLUMNS, PlanBuilder, PlanFile, is_label, rows_of
 
 LINE_WITH_A_DIGIT = r"[0-9][^\r\n]*"
-_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+_SAMPLED_ROWS = 1000
+# The years 2000 to 2100.
+_SPREADSHEET_DAYS = 36_526, 73_051
 
 
 def read(table: CsvTable, text: str, origin: str) -> PlanFile:
     builder = PlanBuilder(origin)
 
     @functools.cache
-    def node(cell: str, is_station: bool) -> int:
-        if not cell:
+    def node(cell: str, is_station: bool = False) -> int:
+        if not (name := _name_in(cell, may_be_json=not are_passes)):
             raise ValueError("a node has no name")
-        name = _name_in(cell, may_be_json=not are_passes)
-        if is_station:
-            return builder.node(name.removeprefix(STATION) or name, is_station=True)
-        index = builder.node(name)
+        index = builder.node(name, is_station)
         if is_label(name):
-            builder.labels[index] = name
+            builder.labels.setdefault(index, name)
         return index
 
     line, header = table.heading[-1]
@@ -41,21 +44,36 @@ def read(table: CsvTable, text: str, origin: str) -> PlanFile:
             raise ValueError("name the nodes in src and dst, or else in satellite and station")
         builder.check_size_at_once(text, LINE_WITH_A_DIGIT, 1 + are_passes)
         first, second = (columns.places[role] for role in roles)
-        for line, cells, _ in table.rows():
+        rows = uncommented_rows(table, builder)
+        sample = list(itertools.islice(rows, _SAMPLED_ROWS))
+        columns.learn_decimal_mark((cells for _, cells in sample), table.delimiter)
+        for line, cells in itertools.chain(sample, rows):
             if cells == header:
                 continue
-            cells = columns.fit(cells)
+            columns.check_width(cells)
             if not cells[second] and sum(map(bool, cells)) == 1 and _is_labelled(cells[first]):
-                node(cells[first], False)
-                continue
-            # A satellite in no plane has only the name of its elements.
-            src = node(cells[first] or columns.cell(cells, "name") * are_passes, False)
-            builder.add(
-                line, src, node(cells[second], are_passes), columns.terms(cells), are_passes
-            )
+                node(cells[first])
+            else:
+                src, dst = node(cells[first]), node(cells[second], are_passes)
+                builder.add(line, src, dst, columns.terms(cells), both_ways=are_passes)
     except ValueError as flaw:
         raise builder.error(line, flaw) from None
-    return builder.finish()
+    plan = builder.finish()
+    first_s = plan.table["start_s"].min()
+    if not columns.has_time_unit and _SPREADSHEET_DAYS[0] <= first_s < _SPREADSHEET_DAYS[1]:
+        raise InputError(
+            f"{origin} starts at {first_s:g}, which may be a spreadsheet's count of days; write the"
+            " dates out, or for seconds name the columns start_s and end_s"
+        )
+    return plan
+
+
+def uncommented_rows(table: CsvTable, builder: PlanBuilder) -> Iterator[tuple[int, list[str]]]:
+    for line, cells, _ in table.rows():
+        if cells[0].startswith("#"):
+            builder.remark("rows that start with # are taken for comments")
+        else:
+            yield line, cells
 
 
 def write(plan: PlanFile, out: TextIO) -> list[str]:
@@ -74,22 +92,19 @@ def write(plan: PlanFile, out: TextIO) -> list[str]:
 
 
 def _cell_of(name: str) -> str:
-    """As a JSON string, if a reader would trim the name or a spreadsheet would run it."""
-    is_plain = name.isprintable() and name == name.strip()
-    return (
-        name if is_plain and not name.startswith((*_FORMULA_STARTS, *"'\"")) else json.dumps(name)
-    )
+    """As a JSON string, if a reader would change the name or a spreadsheet would run it."""
+    is_plain = name.isprintable() and name == name.strip() and name[0] not in "=+-@#'\""
+    return name if is_plain else json.dumps(name)
 
 
 def _name_in(cell: str, may_be_json: bool) -> str:
-    if may_be_json and cell[0] == cell[-1] == '"':
-        try:
+    if may_be_json and cell.startswith('"'):
+        with contextlib.suppress(ValueError):
             return str(json.loads(cell))
-        except ValueError:
-            return cell
     # Passes are printed with a quote before what a spreadsheet would run.
-    return cell[1:] if cell[0] == "'" and cell.startswith(_FORMULA_STARTS, 1) else cell
+    is_guarded = cell.startswith(("'=", "'+", "'-", "'@", "'\t"))
+    return cell[is_guarded:].replace("\N{NO-BREAK SPACE}", " ")
 
 
 def _is_labelled(cell: str) -> bool:
-    return bool(cell) and is_label(_name_in(cell, may_be_json=True))
+    return is_label(_name_in(cell, may_be_json=True))

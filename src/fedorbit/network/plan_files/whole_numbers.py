@@ -9,7 +9,7 @@ from fedorbit.errors import InputError
 from .plan_file import PlanBuilder, PlanFile, is_label
 from .spans import Table, overlaps_earlier, pairs_of, sorted_by_pair, without_overlaps
 
-_NODE_NUMBER = re.compile(r"[0-9]{1,20}")
+_NODE_NUMBER = re.compile(r"([0-9]{1,20})(\.0+)?")
 _ADJOINING_WITHIN_S = 1e-6
 # Three years, for a contact with no end.
 _ENDLESS_S = 100_000_000
@@ -22,9 +22,9 @@ class NumberedNodes(dict[str, int]):
         self._builder = builder
 
     def __missing__(self, number: str) -> int:
-        if not _NODE_NUMBER.fullmatch(number):
+        if not (found := _NODE_NUMBER.fullmatch(number)):
             raise ValueError(f"{number[:40]!r} is not a node's number")
-        self[number] = self._builder.node(str(int(number)))
+        self[number] = self._builder.node(str(int(found[1])))
         return self[number]
 
     def name(self, number: str, name: str) -> None:
@@ -60,6 +60,7 @@ def rounded(given: Table, units_per_mbps: int, unit: str) -> tuple[Table, list[s
     table = without_overlaps(table, table["rate_mbps"])
     table = table[table["rate_mbps"] > 0]
     counts = {
+        f"had no end, and end at {_ENDLESS_S:,} s": np.isinf(given["end_s"]).sum(),
         "overlapped another of their pair, where the faster was kept": overlaps,
         "had their times rounded to whole seconds": moved.sum(),
         f"had their rate rounded down to whole {unit}": slowed.sum(),
