@@ -9,6 +9,8 @@ from pydantic import BaseModel
 from pydantic_core import to_jsonable_python
 
 from fedorbit.agents.registry import BUILT_IN, settings_class
+from fedorbit.network.codecs.built_in import TopK
+from fedorbit.network.settings import CodecChoice
 from fedorbit.scenario.schema import Scenario
 from fedorbit.strategies.base import Strategy
 
@@ -30,7 +32,7 @@ def groups_in(annotation: Any, path: str) -> Iterator[tuple[type[BaseModel], str
 def rows(section: type[BaseModel], prefix: str) -> Iterator[str]:
     for name, field in section.model_fields.items():
         value = field.get_default(call_default_factory=True)
-        if not isinstance(value, BaseModel):
+        if not isinstance(value, BaseModel) or isinstance(value, CodecChoice):
             default = "required"
             if not field.is_required():
                 default = f"`{json.dumps(to_jsonable_python(value)).strip(chr(34))}`"
@@ -47,6 +49,7 @@ def page() -> str:
     for name in BUILT_IN:
         own = [row for row in rows(settings_class(name), "strategy.") if row not in common]
         parts += [f"\n## Keys of `{name}`\n", HEAD, *own]
+    parts += ["\n## Keys of the codec `top_k`\n", HEAD, *rows(TopK.Settings, "links.compression.")]
     return "\n".join(parts) + "\n"
 
 

@@ -1,7 +1,19 @@
-# What rounding on ground links costs FedAvg, whose every model passes through them.
+# What codecs cost FedAvg when every model that leaves a spacecraft, or the ground, is coded.
 scenario: demo
-set: {strategy.name: fedavg, rounds: 40, data: {name: eurosat, image_size: 32}}
+set:
+  rounds: 100
+  data: {name: eurosat, image_size: 32}
+  strategy: {name: fedavg, epochs: 1}
+  evaluation: {every: 100, last_rounds: 5}
 grid:
-  links.compression: [none, float16, int8]
+  codec:
+    none: {}
+    int8: {links.compression: int8, links.isl.compression: int8}
+    top_k:
+      links.compression: {name: top_k, share: 0.05}
+      links.isl.compression: {name: top_k, share: 0.05}
+    top_k without feedback:
+      links.compression: {name: top_k, share: 0.05, feedback: false}
+      links.isl.compression: {name: top_k, share: 0.05, feedback: false}
 seeds: [0, 1, 2]
-baseline: {links.compression: none}
+baseline: {codec: none}

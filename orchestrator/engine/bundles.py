@@ -52,6 +52,7 @@ class Bundle:
     """Empty on its way; then `arrived`, `unread` by a node that is down, or why it was dropped."""
     arrived_s: float = 0.0
     last_link: str = ""
+    coding_json: str = ""
 
     @classmethod
     def of(cls, order: wire.Send) -> Self:
@@ -63,6 +64,7 @@ class Bundle:
             list(order.links),
             order.max_wait_s if order.HasField("max_wait_s") else None,
             holders=[about.src] if about.payload_bytes else [],
+            coding_json=about.coding_json,
         )
 
     def envelope(self) -> wire.Envelope:
@@ -77,6 +79,7 @@ class Bundle:
             checksum=self.checksum,
             sent_s=self.sent_s,
             trained_s=self.trained_s,
+            coding_json=self.coding_json,
         )
 
 

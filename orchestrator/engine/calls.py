@@ -71,9 +71,9 @@ class NodeCalls:
     def has_own_process(self, node: str) -> bool:
         return len(self._cluster.nodes_in(self._cluster.process_name(node))) == 1
 
-    def release(self, node: str, bundle: str) -> None:
+    def release(self, node: str, bundle: str, dropped_for: str = "") -> None:
         self._await_prefetch(bundle)
-        self._news_for(node).releases.add(node=node, bundle=bundle)
+        self._news_for(node).releases.add(node=node, bundle=bundle, dropped_for=dropped_for)
         self._unsaved.add(node)
 
     def announce(self, change: wire.Change) -> None:

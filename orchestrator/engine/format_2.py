@@ -12,8 +12,10 @@ from fedorbit.agents.two_tier import GROUND_MODEL, ORBIT_UPDATE, REQUEST
 from fedorbit.agents.two_tier.client import BEGIN_TIMER, DOWNLOADED, RELEASE_TIMER
 from fedorbit.agents.two_tier.ground import ROUND_END_TIMER
 from fedorbit.names import BACKHAUL, GROUND, LINKS, REAL_LINKS, plane_of, relay_name
+from fedorbit.network.codecs.registry import build_codec
 from fedorbit.network.conditions import Conditions
 from fedorbit.network.router import Router
+from fedorbit.network.settings import GROUND_CODEC
 from fedorbit.nodes.blobs import Blob
 from fedorbit.nodes.memory import MAIN_STATE, Memory
 from fedorbit.transport.api import checksum
@@ -123,7 +125,7 @@ class _Conversion:
             memory.states["working"] = self._part(name, "working")
         for about, ready_s in old["uploads"]["queue"]:
             if ready_s > self._now_s:
-                memory.states["upload"] = Blob(self._part(name, about["id"]).state)
+                memory.states["upload"] = self._unpacked(self._part(name, about["id"]))
                 notes["work"] = {"turn": None, "round": about["trained_round"]}
             else:
                 self._convert_upload(name, about, ring_free_s)
@@ -154,7 +156,7 @@ class _Conversion:
         arrived = [self._part(name, f"download-{index}") for index in range(count)]
         if not (left_bytes := about["total_bytes"] - about["offset"]):
             whole = Blob(b"".join(part.content for part in arrived))
-            self.memories[name].states[DOWNLOADED] = Blob(whole.state)
+            self.memories[name].states[DOWNLOADED] = self._unpacked(whole)
             return {"has_answer": True, "digest": f"{whole.checksum:016x}"}
         payload = self._part(GROUND, f"outgoing-{plane_of(name)}")
         notes = {"version": 0, "had": None, "digest": f"{payload.checksum:016x}"}
@@ -198,6 +200,10 @@ class _Conversion:
         if name not in self.memories:
             self.memories[name] = Memory({MAIN_STATE: self._part(name, "state")})
         return self.memories[name]
+
+    def _unpacked(self, payload: Blob) -> Blob:
+        codec = build_codec(GROUND_CODEC, self._experiment.scenario.links.compression)
+        return Blob(payload.unpacked(codec))
 
     def _part(self, node: str, name: str) -> Blob:
         return Blob(read_part(self._checkpoint, self._nodes[node].parts[name]))

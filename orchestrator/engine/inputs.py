@@ -17,10 +17,13 @@ if TYPE_CHECKING:
 def inputs_of(experiment: "Experiment", rounds_done: int) -> dict[str, Any]:
     """By dotted key. Files count by their content, and the wall clock's settings not at all."""
     scenario, _ = with_copies(experiment.scenario, experiment.plugin_sources)
+    files = {
+        key: hashlib.sha256(text).hexdigest() for key, text in experiment.plugin_sources.items()
+    }
+    for section, digest in files.items():
+        scenario = scenario.with_keys(section, name=digest)
     tree = scenario.model_dump(mode="json", exclude={"rounds", "recovery", "faults"})
     tree["data"]["path"] = experiment.dataset.digest
-    for section, source in experiment.plugin_sources.items():
-        tree[section]["name"] = hashlib.sha256(source).hexdigest()
     # Stations and faults can be thousands, and this is written at every commit.
     lists = {
         "ground.stations": tree["ground"].pop("stations"),
@@ -32,7 +35,8 @@ def inputs_of(experiment: "Experiment", rounds_done: int) -> dict[str, Any]:
     digests = {key: hashlib.sha256(repr(each).encode()).hexdigest() for key, each in lists.items()}
     # fedorbit and installed libraries are left out, so that a run goes on under a newer release.
     modules = {f"the module {name}": digest for name, digest in sorted(experiment.modules.items())}
-    return dict(_flattened(tree)) | digests | modules | {"--device": experiment.device}
+    plugins = {f"{section}.name": digest for section, digest in files.items()}
+    return plugins | dict(_flattened(tree)) | digests | modules | {"--device": experiment.device}
 
 
 def refuse_changes(committed: Mapping[str, Any], now: Mapping[str, Any]) -> None:
@@ -66,7 +70,8 @@ def _past(fault: Fault, scenario: Scenario, rounds_done: int) -> dict[str, Any] 
 
 def _flattened(tree: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
     for key, value in tree.items():
-        if isinstance(value, dict) and value and key != "options":
+        # A codec is a word, or else a name with keys.
+        if isinstance(value, dict) and value and key not in ("options", "compression"):
             yield from _flattened(value, f"{prefix}{key}.")
         else:
             yield prefix + key, value

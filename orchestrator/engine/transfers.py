@@ -77,7 +77,8 @@ class Transfers:
         del self.bundles[bundle.name]
         self._between[bundle.src, bundle.dst].remove(bundle)
         for node in bundle.holders:
-            self._calls.release(node, bundle.name)
+            is_told = node == bundle.src and bundle.outcome != "arrived"
+            self._calls.release(node, bundle.name, dropped_for=bundle.dst if is_told else "")
 
     def is_moving(self, one: str, other: str) -> bool:
         """Whether a bundle between the two is being sent, or waits only for its turn."""

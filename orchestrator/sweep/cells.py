@@ -13,7 +13,7 @@ from typing import Any
 from fedorbit.data.prepare import prepare_dataset
 from fedorbit.errors import InputError
 from fedorbit.plugin_imports import Imports
-from fedorbit.scenario.loading import PLUGIN_SECTIONS, plugin_sources, scenario_imports
+from fedorbit.scenario.loading import plugin_names, plugin_sources, scenario_imports
 from fedorbit.scenario.schema import Scenario
 
 from ..records.reader import open_run
@@ -37,13 +37,14 @@ class Job:
     @cached_property
     def folder(self) -> Path:
         """Below the sweep's. Files count by content, so that a sweep's inputs may move."""
-        identity = self.scenario.model_dump(mode="json")
+        scenario = self.scenario
+        for section, source in self.sources.items():
+            scenario = scenario.with_keys(section, name=hashlib.sha256(source).hexdigest())
+        identity = scenario.model_dump(mode="json")
         # The digest of the elements or the plan stays, beside the keys that select from them.
         identity["constellation"].pop("elements", None)
         identity["links"].pop("plan")
         identity["data"]["path"] = self.dataset_digest
-        for section, source in self.sources.items():
-            identity[section]["name"] = hashlib.sha256(source).hexdigest()
         code = [version("fedorbit"), self.own_source, asdict(self.imports)]
         text = json.dumps([code, self.device, identity], sort_keys=True)
         return Path("cells", hashlib.sha256(text.encode()).hexdigest()[:16])
@@ -97,7 +98,7 @@ def identify(
         if isinstance(digest, InputError):
             cells.append(Cell(point, error=str(digest)))
         else:
-            names = tuple(getattr(point.scenario, section).name for section in PLUGIN_SECTIONS)
+            names = tuple(plugin_names(point.scenario).values())
             if names not in code:
                 sources = plugin_sources(point.scenario)
                 code[names] = sources, scenario_imports(point.scenario, sources)

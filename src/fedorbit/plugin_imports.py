@@ -14,6 +14,8 @@ from importlib.machinery import ModuleSpec
 from importlib.metadata import Distribution, distributions, entry_points
 from pathlib import Path
 
+from fedorbit.plugins import entry_point_group
+
 _IMPORTERS = ("import_module", "__import__")
 
 
@@ -35,9 +37,9 @@ def plugin_imports(names: Mapping[str, str], sources: Mapping[str, bytes]) -> Im
     found = Imports()
     pending = [module for source in sources.values() for module in _imported_by(source, "")]
     for section in names.keys() - sources.keys():
-        for entry in entry_points(group=f"fedorbit.{section}"):
+        for entry in entry_points(group=entry_point_group(section)):
             if entry.name.lower() == names[section]:
-                found.installed[entry.group] = entry.value
+                found.installed[f"fedorbit.{section}"] = entry.value
                 pending.append(entry.module)
     seen = set()
     while pending:

@@ -1,4 +1,4 @@
-"""Finding a strategy, model or data set: built in, an entry point, or a user's Python file."""
+"""Finding a strategy, model, data set or codec: built in, an entry point, or a user's file."""
 
 import hashlib
 import importlib.util
@@ -20,7 +20,10 @@ _LOCKS: "dict[str, threading.RLock]" = {}
 _WHOLE_MODULES: dict[str, ModuleType] = {}
 _REGISTERED_SOURCES: dict[str, bytes] = {}
 _IMPORTED_FILES: set[str] = set()
-_BASES = {"strategy": "fedorbit.strategies.base.Strategy or fedorbit.agents.Method"}
+_BASES = {
+    "Method": "fedorbit.strategies.base.Strategy or fedorbit.agents.Method",
+    "Codec": "fedorbit.network.codecs.Codec or ChangeCodec",
+}
 
 
 def lock_around_plugins(purpose: str) -> "threading.RLock":
@@ -38,20 +41,25 @@ def names_file(name: str) -> bool:
     return name.lower().endswith(".py")
 
 
+def entry_point_group(section: str) -> str:
+    return "fedorbit.codec" if section.endswith(".compression") else f"fedorbit.{section}"
+
+
 def find_plugin(
     section: str, name: str, base: type[Plugin], built_in: Mapping[str, str]
 ) -> type[Plugin]:
     """The subclass of `base` that `<section>.name` names.
 
     `built_in` maps names to `module:Class`, so that only the chosen one is imported. Installed
-    packages add names through the entry point group `fedorbit.<section>`.
+    packages add names through the section's entry point group.
     """
     if names_file(name):
         return _only_subclass(_import_file(section, Path(name)), section, name, base)
     if name in built_in:
         found = pkgutil.resolve_name(built_in[name])
     else:
-        installed = {each.name.lower(): each for each in entry_points(group=f"fedorbit.{section}")}
+        group = entry_points(group=entry_point_group(section))
+        installed = {each.name.lower(): each for each in group}
         if name not in installed:
             files = [f"{name}.py"] if Path(f"{name}.py").is_file() else []
             hint = suggest(name, files or [*built_in, *installed])
@@ -145,7 +153,7 @@ def _only_subclass(module: ModuleType, section: str, name: str, base: type[Plugi
     if len(leaves) != 1:
         raise InputError(
             f"{section}.name: {name} must define one subclass of"
-            f" {_BASES.get(section) or f'{base.__module__}.{base.__name__}'}, and it defines"
+            f" {_BASES.get(base.__name__) or f'{base.__module__}.{base.__name__}'}, and it defines"
             f" {len(leaves)}"
         )
     return leaves[0]

@@ -11,6 +11,8 @@ METHODS = [*sorted(BUILT_IN), AGENTS]
 START = datetime(2026, 1, 1, tzinfo=UTC)
 # The small model has about 1 kB, so at this rate it needs some 200 s.
 SLOW_MBPS = 4e-5
+TOP_K = {"name": "top_k", "share": 0.2}
+CODECS = ["none", "none", "float16", "int8", TOP_K, TOP_K, TOP_K | {"feedback": False}]
 
 
 def random_fault(draw, has_relays, has_rings):
@@ -97,7 +99,8 @@ def random_scenario(draw, method, span_s, follows_rounds=True):
         "links.access": "sampled" if can_sample else "windows",
         "links.uplink_mbps": draw.choice([16, SLOW_MBPS]),
         "links.downlink_mbps": draw.choice([16, SLOW_MBPS]),
-        "links.compression": draw.choice(["none", "none", "float16", "int8"]),
+        "links.compression": draw.choice(CODECS),
+        "links.isl.compression": draw.choice(CODECS),
         "links.isl.topology": "ring" if has_rings else "none",
         "links.isl.rate_mbps": draw.choice([100, 100, 5 * SLOW_MBPS]),
         "links.isl.loss": draw.choice([0, 0, 0.2]),

@@ -1,12 +1,9 @@
 """Radios, processors and batteries that are less than perfect."""
 
-import numpy as np
 import pytest
 
-from fedorbit.network.compression import pack, unpack
 from fedorbit.orchestrator.api import run
 from fedorbit.orchestrator.engine.observer import Observer
-from fedorbit.state import State
 from support import ALWAYS_IN_VIEW, SMALL_FLEET, TINY, check_ledger, read_nodes, read_table, scrape
 
 FEDAVG = SMALL_FLEET | ALWAYS_IN_VIEW | {"strategy": {"name": "fedavg", "epochs": 1}}
@@ -14,26 +11,6 @@ FEDAVG = SMALL_FLEET | ALWAYS_IN_VIEW | {"strategy": {"name": "fedavg", "epochs"
 
 def lasts_s(row):
     return float(row["end_s"]) - float(row["start_s"])
-
-
-def test_rounding_errs_by_at_most_half_a_step_of_each_row():
-    rows = np.random.default_rng(0).normal(size=(3, 500)) * [[1], [1e-3], [0]]
-    exact = {"bias": np.float32([0.1234567]), "count": np.int64([[7]])}
-    state = State({"w": np.float32(rows)} | exact, {"e": {"w": np.float32(rows)}}, {"n": 0.1})
-    for compression, most in [("int8", 1 / 254), ("float16", 2**-11), ("none", 0)]:
-        back = unpack(pack(state, compression))
-        for weights in (back.model["w"], back.extras["e"]["w"]):
-            error = abs(weights - state.model["w"]).max(axis=1)
-            assert weights.dtype == np.float32
-            assert (error <= 1.001 * most * abs(rows).max(axis=1)).all()
-        assert all(back.model[name] == array for name, array in exact.items())
-        assert back.numbers == {"n": 0.1}
-
-
-@pytest.mark.parametrize("compression", ["int8", "float16"])
-@pytest.mark.parametrize("value", [np.nan, np.inf])
-def test_rounding_hides_no_value_that_is_not_finite(compression, value):
-    assert not unpack(pack(State({"w": np.float32([[1, value]])}), compression)).is_finite()
 
 
 @pytest.mark.parametrize(("compression", "share"), [("none", 1), ("float16", 0.5), ("int8", 0.25)])

@@ -55,6 +55,14 @@ METHODS = {
     "agents": {"strategy.name": str(PLUGINS / "chatter.py")},
     "satellites": {"strategy.name": "fedavg-sync", "strategy.clients": "satellites"},
 }
+# At this share a model still takes minutes on the ground links.
+TOP_K = {"name": "top_k", "share": 0.3}
+CODECS = [
+    {"links.compression": TOP_K, "links.isl.compression": TOP_K},
+    {"links.compression": TOP_K, "links.isl.compression": "int8"},
+    {"links.compression": "float16", "links.isl.compression": TOP_K},
+    {},
+]
 # Slow enough that a run is still going when its accident comes.
 PACED = ["--speed", 3000]
 MEDDLER = """
@@ -168,6 +176,7 @@ def test_a_running_mean_ignores_whether_equal_arrays_are_shared(run_tiny, tmp_pa
 def test_kills_of_every_kind_of_process_change_nothing(tmp_path, seed):
     out, draw = tmp_path / "run", random.Random(seed)
     keys = BUSY | METHODS[["rounds", "arrivals", "agents"][seed % 3]] | {"seed": seed}
+    keys |= CODECS[seed % len(CODECS)]
     # It is cut short below, once the kills are done.
     command = ["run", *as_options(keys | {"rounds": 400}), "--out", out]
     for _ in range(KILLS_A_RUN):

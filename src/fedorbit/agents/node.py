@@ -18,13 +18,16 @@ from fedorbit.errors import RunError
 from fedorbit.faults.damage import misshapen
 from fedorbit.faults.settings import Fault
 from fedorbit.names import GROUND, REAL_LINKS, plane_of, role_of, slot_of
-from fedorbit.network.compression import pack
+from fedorbit.network.codecs import Codec
+from fedorbit.network.codecs.changes import Changes
+from fedorbit.network.codecs.payloads import pack
 from fedorbit.nodes.blobs import Blob
+from fedorbit.nodes.channels import Channel, Draft
 from fedorbit.nodes.memory import MAIN_STATE, Held, Job, Memory
 from fedorbit.seeding import random_stream
 from fedorbit.state import State, read_only
 from fedorbit.transport import node_pb2 as wire
-from fedorbit.transport.api import MAX_PAYLOAD_BYTES
+from fedorbit.transport.api import MAX_PAYLOAD_BYTES, checksum
 
 if TYPE_CHECKING:
     from fedorbit.nodes.launch import Launch
@@ -36,6 +39,12 @@ _WORD = re.compile(r"[a-z][a-z0-9_]{0,39}")
 class Battery(NamedTuple):
     charge_ratio: float
     is_resting: bool
+
+
+class Preview(NamedTuple):
+    size_bytes: int
+    digest: str
+    """The same for two states if a receiver of the one has no need of the other."""
 
 
 class Node:
@@ -55,7 +64,7 @@ class Node:
             self.battery = Battery(event.charge_ratio, event.is_resting)
         self._states, self._notes = state_slots(memory.states), note_slots(memory.notes)
         self._actions: list[wire.Action] = []
-        self._last_packed: tuple[State, str, Blob] | None = None
+        self._last_packed: tuple[State, tuple[Codec | None, bool], Blob] | None = None
 
     @property
     def state(self) -> State:
@@ -126,6 +135,9 @@ class Node:
         max_wait_s: float | None = None,
         size_bytes: int | None = None,
         trained_s: float | None = None,
+        exact: bool = False,
+        update_of: str | None = None,
+        started_from: State | None = None,
     ) -> None:
         """Hands a message to the router. With no `state` it is a signal, which takes no bytes."""
         self._check_destination(dst)
@@ -141,9 +153,9 @@ class Node:
             sent_s=self.time_s,
             trained_s=_finite(trained_s, "trained_s"),
         )
+        draft = None
         if state is not None:
-            poisons = () if self.scenario.pacing else self.faults("poison")
-            payload = self._packed(misshapen(storable(state, "the state to send"), poisons), dst)
+            payload, draft = self._packed(dst, kind, state, exact, update_of, started_from)
             self._memory.store[envelope.bundle] = {0: payload}
             envelope.size_bytes = envelope.payload_bytes = len(payload.content)
             envelope.checksum = payload.checksum
@@ -158,7 +170,26 @@ class Node:
             expires_s=_finite(expires_s, "expires_s"),
             max_wait_s=_finite(max_wait_s, "max_wait_s"),
         )
+        if isinstance(codec := self._launch.codec_between(self.name, dst), Changes):
+            channel, store = self._memory.channels.setdefault(dst, Channel()), self._memory.store
+            send.envelope.coding_json = channel.send(codec, envelope.bundle, draft, store)
         self._actions.append(wire.Action(send=send))
+
+    def preview(
+        self,
+        dst: str,
+        kind: str,
+        state: State,
+        *,
+        exact: bool = False,
+        update_of: str | None = None,
+        started_from: State | None = None,
+    ) -> Preview:
+        """What `send` would make of a state now, under the link's codec. It changes nothing."""
+        self._check_destination(dst)
+        payload, draft = self._packed(dst, kind, state, exact, update_of, started_from)
+        digest = checksum(draft.state.encode()) if draft else payload.checksum
+        return Preview(len(payload.content), f"{digest:016x}")
 
     def learning_rate(self, period: int | None = None) -> float:
         """The scenario's rate after the decay of so many periods; by default, of those so far."""
@@ -299,15 +330,38 @@ class Node:
         if not handles(self._launch.agents[role_of(dst)], "on_message"):
             raise RunError(f"{self.name} sent a message to {dst}, whose agent has no on_message")
 
-    def _packed(self, state: State, dst: str) -> Blob:
-        """A state that goes to many is encoded once."""
-        codec = self.scenario.links.compression if GROUND in (self.name, dst) else "none"
+    def _packed(
+        self,
+        dst: str,
+        kind: str,
+        state: State,
+        exact: bool,
+        update_of: str | None,
+        started_from: State | None,
+    ) -> tuple[Blob, Draft | None]:
+        poisons = () if self.scenario.pacing else self.faults("poison")
+        state = misshapen(storable(state, "the state to send"), poisons)
+        if update_of is not None:
+            _word(update_of, "update_of, a kind of message,")
+        if started_from is not None and not (update_of and isinstance(started_from, State)):
+            raise RunError(
+                "started_from is the State that an update began from; give update_of too"
+            )
+        if isinstance(codec := self._launch.codec_between(self.name, dst), Changes):
+            channel = self._memory.channels.get(dst) or Channel()
+            draft = channel.draft(codec, kind, state, exact, update_of, started_from)
+            return self._payload(draft.packed.payload), draft
+        # A state that goes to many is encoded once.
         last = self._last_packed
-        if not (last and last[1] == codec and last[0].is_copy_of(state)):
-            if len(content := pack(state, codec)) > MAX_PAYLOAD_BYTES:
-                raise RunError(f"a state to send may take at most {MAX_PAYLOAD_BYTES:,} bytes")
-            last = self._last_packed = state, codec, self._launch.blobs.of(content)
-        return last[2]
+        if not (last and last[1] == (codec, exact) and last[0].is_copy_of(state)):
+            payload = self._payload(pack(codec, state, self.scenario.seed, exact))
+            last = self._last_packed = state, (codec, exact), payload
+        return last[2], None
+
+    def _payload(self, content: bytes) -> Blob:
+        if len(content) > MAX_PAYLOAD_BYTES:
+            raise RunError(f"a state to send may take at most {MAX_PAYLOAD_BYTES:,} bytes")
+        return self._launch.blobs.of(content)
 
 
 def _flaw(update: State, like: Mapping[str, Any], may_be_partial: bool) -> str:

@@ -50,7 +50,8 @@ def _refusal(owner: object, name: str) -> RunError:
     return RunError(
         f"{change}, which a restart or `resume` would lose. Keep it in a State: among the extras or"
         " numbers that a strategy's hook returns, in learner.memory on a satellite, or in an"
-        f" agent's node.state and node.notes. For a value that never changes, use functools.{cache}"
+        " agent's node.state and node.notes; a codec has context.memory. For a value that never"
+        f" changes, use functools.{cache}"
     )
 
 

@@ -3,12 +3,40 @@
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import ConfigDict, Field, field_validator, model_validator
+from pydantic import (
+    ConfigDict,
+    Field,
+    SerializerFunctionWrapHandler,
+    field_validator,
+    model_serializer,
+    model_validator,
+)
 
 from fedorbit.network.radios import Radio
 from fedorbit.settings import Settings
 
 NodeName = Annotated[str, Field(min_length=1, max_length=200)]
+GROUND_CODEC, ISL_CODEC = CODEC_SECTIONS = "links.compression", "links.isl.compression"
+
+
+class CodecChoice(Settings):
+    """A codec's name, with its own keys beside it. Without any, it is written as a word."""
+
+    model_config = ConfigDict(extra="allow")
+
+    name: str
+    """`none`, `float16`, `int8`, `top_k`, an installed plug-in's name, or a Python file's path."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _read_word(cls, given: Any) -> Any:
+        if not isinstance(given, str | dict | cls):
+            raise ValueError("give a codec's name, such as none, or {name: top_k, share: 0.05}")
+        return {"name": given} if isinstance(given, str) else given
+
+    @model_serializer(mode="wrap")
+    def _write_word(self, as_keys: SerializerFunctionWrapHandler) -> Any:
+        return as_keys(self) if self.model_extra else self.name
 
 
 class IslSettings(Settings):
@@ -29,6 +57,8 @@ class IslSettings(Settings):
     """A [radio](radios.md)'s name or keys. The rate between satellites then follows the range."""
     loss: float = Field(0, ge=0, lt=1)
     """The share of packets that are lost on each hop, and sent again."""
+    compression: CodecChoice = CodecChoice(name="none")
+    """The codec of messages between spacecraft: its name, or a name with keys."""
 
 
 class LinkSettings(Settings):
@@ -48,8 +78,8 @@ class LinkSettings(Settings):
     """In place of `downlink_mbps`: a radio, with the keys of `links.isl.radio`."""
     loss: float = Field(0, ge=0, lt=1)
     """The share of packets that are lost on a ground link, and sent again."""
-    compression: Literal["none", "float16", "int8"] = "none"
-    """How weights are rounded for the way to and from the ground."""
+    compression: CodecChoice = CodecChoice(name="none")
+    """The codec of messages to and from the ground: its name, or a name with keys."""
     forecast_s: float = Field(86_400, ge=60, le=30 * 86_400)
     """How far ahead the router and the methods know the contacts."""
     through_ground: bool = False

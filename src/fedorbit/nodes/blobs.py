@@ -6,7 +6,8 @@ from functools import cached_property
 from safetensors import SafetensorError
 
 from fedorbit.errors import RefusedError
-from fedorbit.network.compression import unpack
+from fedorbit.network.codecs import Codec
+from fedorbit.network.codecs.payloads import unpack
 from fedorbit.state import State
 from fedorbit.transport.api import checksum
 
@@ -16,6 +17,7 @@ class Blob:
 
     def __init__(self, given: State | bytes) -> None:
         self._given = given
+        self._unpacked: tuple[Codec, State] | None = None
 
     @property
     def content(self) -> bytes:
@@ -27,9 +29,17 @@ class Blob:
         if isinstance(self._given, State):
             return self._given
         try:
-            return unpack(self._given).as_stored()
+            return State.decode(self._given).as_stored()
         except (SafetensorError, ValueError, KeyError, TypeError) as error:
             raise RefusedError(f"the payload is not the tensors that it claims: {error}") from error
+
+    def unpacked(self, codec: Codec | None) -> State:
+        """The state that a payload stands for, under a codec that needs no reference."""
+        if codec is None:
+            return self.state
+        if not (self._unpacked and self._unpacked[0] is codec):
+            self._unpacked = codec, unpack(codec, self.state)
+        return self._unpacked[1]
 
     @cached_property
     def checksum(self) -> int:

@@ -150,6 +150,8 @@ class Host(NodeApi):
         for release in news.releases:
             if node := self._nodes.get(release.node):
                 node.memory.store.pop(release.bundle, None)
+                if channel := node.memory.channels.get(release.dropped_for):
+                    channel.take_back(release.bundle)
 
 
 def node_class(name: str) -> type[HostedNode]:

@@ -12,8 +12,10 @@ from fedorbit.agents.statelessness import Unchanged
 from fedorbit.errors import RefusedError
 from fedorbit.faults.damage import irradiated
 from fedorbit.names import role_of
+from fedorbit.network.codecs.changes import Changes
 from fedorbit.nodes import store
 from fedorbit.nodes.blobs import Blob
+from fedorbit.nodes.channels import Channel
 from fedorbit.nodes.launch import Launch
 from fedorbit.nodes.memory import MAIN_STATE, Memory
 from fedorbit.state import State, Weights, encode_arrays
@@ -32,7 +34,7 @@ class HostedNode:
         with launch.watchdog.guard():
             method = build_method(launch.scenario.strategy, launch.mission)
             self.agent = agent = launch.agents[role_of(name)](method)
-            self._unchanged = Unchanged(method, agent)
+            self._unchanged = Unchanged(method, agent, *launch.codecs.values())
             weights = first.state.model
             state = checked_state(agent.first_state(dict(weights)), agent.first_state, weights)
         self._unchanged.check()
@@ -63,8 +65,7 @@ class HostedNode:
                 contact = Contact(self.name, **terms)
                 return self._call(event, lambda node: agent.on_contact(node, contact))
             case "delivery":
-                message = self._delivered(event)
-                return self._call(event, lambda node: agent.on_message(node, message))
+                return self._call(event, lambda node: agent.on_message(node, self._read(event)))
             case "undelivered":
                 message = _message(event.undelivered)
                 return self._call(event, lambda node: agent.on_undelivered(node, message))
@@ -99,14 +100,20 @@ class HostedNode:
         if mean:
             memory.running_mean = Blob(replace(after, model=mean).as_stored())
 
-    def _delivered(self, event: Event) -> Message:
-        delivery, state = event.delivery, State({})
+    def _read(self, event: Event) -> Message:
+        delivery, payload = event.delivery, None
         envelope = delivery.envelope
         if envelope.dst != self.name:
             raise RefusedError(f"bundle {envelope.bundle} is for {envelope.dst}")
         if envelope.payload_bytes:
             fragments = self.memory.store.get(envelope.bundle, {})
-            state = store.joined(envelope, fragments, self.launch).state.copy()
+            payload = store.joined(envelope, fragments, self.launch)
+        codec = self.launch.codec_between(envelope.src, self.name)
+        if isinstance(codec, Changes):
+            channel = self.memory.channels.setdefault(envelope.src, Channel())
+            state = channel.receive(codec, envelope, payload.state if payload else None)
+        else:
+            state = payload.unpacked(codec).copy() if payload else State({})
         message = replace(_message(envelope), state=state, arrived_s=delivery.arrived_s)
         return replace(message, transfer_id=delivery.transfer_id)
 

@@ -9,11 +9,15 @@ from fedorbit.agents.registry import agent_classes
 from fedorbit.cache import cache_folder
 from fedorbit.errors import InputError
 from fedorbit.mission import Mission
-from fedorbit.names import node_names
+from fedorbit.names import GROUND, node_names, spacecraft_of
+from fedorbit.network.codecs import ChangeCodec, Codec
+from fedorbit.network.codecs.changes import Changes
+from fedorbit.network.codecs.registry import build_codec
 from fedorbit.network.conditions import Conditions
 from fedorbit.network.plan import CONTACT_COLUMNS
 from fedorbit.network.planning import run_plan
 from fedorbit.network.router import Router
+from fedorbit.network.settings import CODEC_SECTIONS, GROUND_CODEC, ISL_CODEC
 from fedorbit.nodes.blobs import Blob, Blobs
 from fedorbit.plugins import register_source
 from fedorbit.scenario.loading import with_sources
@@ -57,6 +61,21 @@ class Launch:
     def agents(self) -> dict[str, type[Agent]]:
         """Imports the method, so the first use is a guarded one."""
         return agent_classes(self.scenario)
+
+    @cached_property
+    def codecs(self) -> dict[str, Codec]:
+        """By section, of those that have one. The first use is a guarded one."""
+        built = {key: build_codec(key, self.scenario.section(key)) for key in CODEC_SECTIONS}
+        return {key: codec for key, codec in built.items() if codec}
+
+    def codec_between(self, one: str, other: str) -> Codec | Changes | None:
+        """The hop between a relay and its host is no radio link, and so has none."""
+        codec = self.codecs.get(GROUND_CODEC if GROUND in (one, other) else ISL_CODEC)
+        if codec is None or spacecraft_of(one) == spacecraft_of(other):
+            return None
+        if isinstance(codec, ChangeCodec):
+            return Changes(codec, self.first_state.state.model, self.scenario.seed)
+        return codec
 
     @cached_property
     def dataset(self) -> "Dataset":

@@ -3,9 +3,10 @@
 import json
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 from fedorbit.nodes.blobs import Blob
+from fedorbit.nodes.channels import Channel
 from fedorbit.transport.node_pb2 import SavedNode
 
 MAIN_STATE = "state"
@@ -41,6 +42,8 @@ class Memory:
     """The scored state, with the mean in place of its model."""
     mean_moved_s: float = 0.0
     counts: dict[str, int] = field(default_factory=dict)
+    channels: dict[str, Channel] = field(default_factory=dict)
+    """By the other node, where a codec sends changes."""
 
     def count(self, what: str) -> int:
         """0 the first time, and one more at each call."""
@@ -50,11 +53,13 @@ class Memory:
     def save(self) -> tuple[SavedNode, dict[int, Blob]]:
         blobs: dict[int, Blob] = {}
 
-        def by_checksum(blob: Blob) -> int:
-            blobs[blob.checksum] = blob
-            return blob.checksum
+        def as_plain(part: Blob | Channel) -> int | dict[str, Any]:
+            if isinstance(part, Channel):
+                return vars(part)
+            blobs[part.checksum] = part
+            return part.checksum
 
-        notes = json.dumps(vars(self), default=by_checksum)
+        notes = json.dumps(vars(self), default=as_plain)
         scored = self.running_mean or self.states[self.scored]
         return SavedNode(notes=notes, blobs=blobs, scored=scored.checksum), blobs
 
@@ -73,4 +78,5 @@ class Memory:
             memory.job = Job(blobs[state], epochs, learning_rate, tuple(key), started_s)
         memory.learner_memory = blobs.get(saved["learner_memory"])
         memory.running_mean = blobs.get(saved["running_mean"])
+        memory.channels = {n: Channel.load(each, blobs) for n, each in saved["channels"].items()}
         return memory

@@ -14,7 +14,7 @@ def with_copies(
     """The scenario naming copies of its files, and those copies by their relative paths."""
     copies = {}
     for section, source in plugin_sources.items():
-        copy = Path("plugins", section, Path(getattr(scenario, section).name).name)
+        copy = Path("plugins", section, Path(scenario.section(section).name).name)
         copies[copy] = source
         scenario = scenario.with_keys(section, name=copy.as_posix())
     if scenario.constellation.elements:

@@ -10,7 +10,9 @@ from typing import Any
 from fedorbit.agents.registry import settings_class, with_method_settings
 from fedorbit.errors import InputError, suggest
 from fedorbit.faults.schedule import FaultSchedule
+from fedorbit.network.codecs.registry import with_codec_settings
 from fedorbit.network.plan_nodes import with_plan_read
+from fedorbit.network.settings import CODEC_SECTIONS
 from fedorbit.orbits.fleet import with_elements_read
 from fedorbit.plugin_imports import Imports, plugin_imports
 from fedorbit.plugins import names_file, read_source, register_source
@@ -25,7 +27,7 @@ from fedorbit.settings import check_settings
 from fedorbit.watchdog import Watchdog
 
 PRESETS = {path.stem: path for path in (Path(__file__).parent / "presets").glob("*.yaml")}
-PLUGIN_SECTIONS = ("data", "model", "strategy")
+PLUGIN_SECTIONS = ("data", "model", "strategy", *CODEC_SECTIONS)
 _PATH_KEYS = (
     ("data", "path"),
     ("constellation", "elements"),
@@ -62,6 +64,9 @@ def load_layers(file: Path, layers: Iterable[tuple[Mapping[str, Any], Path]]) ->
     scenario = _load_keys(file, layers)
     watchdog = Watchdog(scenario.recovery.stall_s)
     scenario = watchdog.before_launch("strategy.name", partial(with_method_settings, scenario))
+    for section in CODEC_SECTIONS:
+        filled = partial(with_codec_settings, scenario, section)
+        scenario = watchdog.before_launch(f"{section}.name", filled)
     if scenario.faults:
         FaultSchedule(scenario)
     return scenario
@@ -142,9 +147,13 @@ def input_files(scenario: Scenario) -> dict[str, Path]:
     return files
 
 
+def plugin_names(scenario: Scenario) -> dict[str, str]:
+    return {section: scenario.section(section).name for section in PLUGIN_SECTIONS}
+
+
 def plugin_files(scenario: Scenario) -> dict[str, Path]:
     """The user's Python files that the scenario names, by section."""
-    names = {section: getattr(scenario, section).name for section in PLUGIN_SECTIONS}
+    names = plugin_names(scenario)
     return {section: Path(name) for section, name in names.items() if names_file(name)}
 
 
@@ -155,14 +164,13 @@ def plugin_sources(scenario: Scenario) -> dict[str, bytes]:
 
 def scenario_imports(scenario: Scenario, sources: Mapping[str, bytes]) -> Imports:
     """What its plug-ins import, given the text of those that are files."""
-    names = {section: getattr(scenario, section).name for section in PLUGIN_SECTIONS}
-    return plugin_imports(names, sources)
+    return plugin_imports(plugin_names(scenario), sources)
 
 
 def with_sources(scenario: Scenario, sources: Mapping[str, bytes]) -> Scenario:
-    """The scenario with its model and strategy taken from `sources`, and no longer from files."""
+    """The scenario with its plug-ins, but for data, taken from `sources` rather than files."""
     for section in sources.keys() - {"data"}:
-        name = register_source(getattr(scenario, section).name, sources[section])
+        name = register_source(scenario.section(section).name, sources[section])
         scenario = scenario.with_keys(section, name=name)
     return scenario
 
@@ -185,13 +193,23 @@ def find_file(source: str | Path, presets: Mapping[str, Path], folder: Path = Pa
 
 def _anchor_paths(tree: dict[str, Any], folder: Path) -> None:
     for section in PLUGIN_SECTIONS:
-        keys = tree.get(section)
+        keys = _keys_of(tree, section)
         if isinstance(keys, dict) and isinstance(keys.get("name"), str | Path):
             keys["name"] = _anchored_name(str(keys["name"]), folder)
     for section, key in _PATH_KEYS:
         keys = tree.get(section)
         if isinstance(keys, dict) and isinstance(keys.get(key), str | Path):
             keys[key] = _anchored(keys[key], folder)
+
+
+def _keys_of(tree: dict[str, Any], section: str) -> Any:
+    """What the tree holds under a dotted key. A codec's name on its own is made a group of keys."""
+    outer, _, name = section.rpartition(".")
+    if not isinstance(branch := _keys_of(tree, outer) if outer else tree, dict):
+        return None
+    if section in CODEC_SECTIONS and isinstance(branch.get(name), str | Path):
+        branch[name] = {"name": branch[name]}
+    return branch.get(name)
 
 
 def _read_station_file(tree: dict[str, Any]) -> StationFile | None:
@@ -259,6 +277,7 @@ def _switch_constellation(
 
 def _assign(tree: dict[str, Any], dotted_key: str, value: Any) -> None:
     parts = dotted_key.split(".")
+    _keys_of(tree, ".".join(parts[:-1]))
     branch: Any = tree
     default: Any = Scenario().model_dump(mode="json")
     for depth, part in enumerate(parts):

@@ -1,6 +1,7 @@
 """The keys of a scenario, with their defaults and limits."""
 
 from datetime import UTC, datetime
+from operator import attrgetter
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import ConfigDict, Field, field_validator, model_validator
@@ -168,6 +169,11 @@ class Scenario(Settings):
         """The start and end of a round, in seconds from `start`."""
         return round_index * self.round_s, (round_index + 1) * self.round_s
 
+    def section(self, dotted_key: str) -> Any:
+        return attrgetter(dotted_key)(self)
+
     def with_keys(self, section: str, **values: object) -> Self:
         """A copy with some keys of one section replaced. The values are not checked."""
-        return self.model_copy(update={section: getattr(self, section).model_copy(update=values)})
+        outer, _, name = section.rpartition(".")
+        update = {name: self.section(section).model_copy(update=values)}
+        return self.with_keys(outer, **update) if outer else self.model_copy(update=update)

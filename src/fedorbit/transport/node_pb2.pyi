@@ -35,7 +35,7 @@ class Header(_message.Message):
     def __init__(self, payload_bytes: _Optional[int] = ..., setup: _Optional[_Union[Setup, _Mapping]] = ..., transfer: _Optional[_Union[Transfer, _Mapping]] = ..., snapshot: _Optional[_Union[Snapshot, _Mapping]] = ..., news: _Optional[_Union[News, _Mapping]] = ..., checksum: _Optional[int] = ...) -> None: ...
 
 class Envelope(_message.Message):
-    __slots__ = ("bundle", "src", "dst", "kind", "notes_json", "size_bytes", "payload_bytes", "checksum", "sent_s", "trained_s")
+    __slots__ = ("bundle", "src", "dst", "kind", "notes_json", "size_bytes", "payload_bytes", "checksum", "sent_s", "trained_s", "coding_json")
     BUNDLE_FIELD_NUMBER: _ClassVar[int]
     SRC_FIELD_NUMBER: _ClassVar[int]
     DST_FIELD_NUMBER: _ClassVar[int]
@@ -46,6 +46,7 @@ class Envelope(_message.Message):
     CHECKSUM_FIELD_NUMBER: _ClassVar[int]
     SENT_S_FIELD_NUMBER: _ClassVar[int]
     TRAINED_S_FIELD_NUMBER: _ClassVar[int]
+    CODING_JSON_FIELD_NUMBER: _ClassVar[int]
     bundle: str
     src: str
     dst: str
@@ -56,7 +57,8 @@ class Envelope(_message.Message):
     checksum: int
     sent_s: float
     trained_s: float
-    def __init__(self, bundle: _Optional[str] = ..., src: _Optional[str] = ..., dst: _Optional[str] = ..., kind: _Optional[str] = ..., notes_json: _Optional[str] = ..., size_bytes: _Optional[int] = ..., payload_bytes: _Optional[int] = ..., checksum: _Optional[int] = ..., sent_s: _Optional[float] = ..., trained_s: _Optional[float] = ...) -> None: ...
+    coding_json: str
+    def __init__(self, bundle: _Optional[str] = ..., src: _Optional[str] = ..., dst: _Optional[str] = ..., kind: _Optional[str] = ..., notes_json: _Optional[str] = ..., size_bytes: _Optional[int] = ..., payload_bytes: _Optional[int] = ..., checksum: _Optional[int] = ..., sent_s: _Optional[float] = ..., trained_s: _Optional[float] = ..., coding_json: _Optional[str] = ...) -> None: ...
 
 class Transfer(_message.Message):
     __slots__ = ("bundle", "src", "dst", "hops", "size_bytes", "first_byte", "stop_byte", "checksum")
@@ -117,12 +119,14 @@ class Change(_message.Message):
     def __init__(self, time_s: _Optional[float] = ..., target: _Optional[str] = ..., number: _Optional[int] = ..., fault_json: _Optional[str] = ..., is_over: _Optional[bool] = ...) -> None: ...
 
 class Release(_message.Message):
-    __slots__ = ("node", "bundle")
+    __slots__ = ("node", "bundle", "dropped_for")
     NODE_FIELD_NUMBER: _ClassVar[int]
     BUNDLE_FIELD_NUMBER: _ClassVar[int]
+    DROPPED_FOR_FIELD_NUMBER: _ClassVar[int]
     node: str
     bundle: str
-    def __init__(self, node: _Optional[str] = ..., bundle: _Optional[str] = ...) -> None: ...
+    dropped_for: str
+    def __init__(self, node: _Optional[str] = ..., bundle: _Optional[str] = ..., dropped_for: _Optional[str] = ...) -> None: ...
 
 class Event(_message.Message):
     __slots__ = ("node", "time_s", "period", "news", "charge_ratio", "is_resting", "transfer", "start", "restart", "contact", "delivery", "undelivered", "timer", "trained_samples", "bitflip")

@@ -10,10 +10,8 @@ from fedorbit.agents.two_tier import DELAYED, GROUND_MODEL, REQUEST, UNCHANGED
 from fedorbit.agents.two_tier.work import is_within_period, period_end_s
 from fedorbit.faults.defence import robust_weights
 from fedorbit.names import BACKHAUL, LINKS, REAL_LINKS
-from fedorbit.network.compression import pack
 from fedorbit.state import State
 from fedorbit.strategies.base import Inbox, Strategy, Update
-from fedorbit.transport.api import checksum
 
 ROUND_END_TIMER, DEADLINE_TIMER, ANSWER_TIMER = "round end", "deadline", "answer "
 
@@ -152,8 +150,8 @@ class Ground(Agent):
         del client["request"]
         node.cancel_timer(ANSWER_TIMER + name)
         links = LINKS if self._has_backhaul(node) else REAL_LINKS
-        offer = _Offer(node, self.method)
-        is_new = offer.send(name, request["digest"], links, period_end_s(node) - node.time_s)
+        offer = _Offer(node, name, self._broadcast(node))
+        is_new = offer.send(request["digest"], links, period_end_s(node) - node.time_s)
         if is_new and node.scenario.pacing == "rounds":
             due_s = node.forecast.arrival_s(node.name, name, offer.size_bytes)
             if not is_within_period(node, due_s):
@@ -161,33 +159,38 @@ class Ground(Agent):
                 node.send(name, DELAYED, notes=notes, replaces=True)
 
     def _push(self, node: Node) -> None:
-        offer = _Offer(node, self.method)
-        for name in self.mission.clients if offer.digest else ():
-            client = node.notes.setdefault(name, {})
-            offer.send(name, client.get("digest"), (BACKHAUL,), max_wait_s=0)
+        state = self._broadcast(node)
+        for name in self.mission.clients if state else ():
+            client, offer = node.notes.setdefault(name, {}), _Offer(node, name, state)
+            offer.send(client.get("digest"), (BACKHAUL,), max_wait_s=0)
             client["digest"] = offer.digest
         # After an outage, this fires late, and the round's own end is still to come.
         rounds = node.period + 1 + (node.time_s >= period_end_s(node))
         node.set_timer(ROUND_END_TIMER, rounds * node.scenario.period_s, before_scoring=True)
 
+    def _broadcast(self, node: Node) -> State | None:
+        """Before the first merge there is none: clients have the first weights."""
+        if "merged_s" not in node.notes:
+            return None
+        ground, broadcast = node.state, self.method.broadcast
+        return checked_state(broadcast(ground), broadcast, ground.model, True)
+
 
 class _Offer:
-    """What clients download. Before the first merge there is none: they have the first weights."""
+    """What a client can download."""
 
-    def __init__(self, node: Node, strategy: Strategy) -> None:
-        self._node, self._state, self.digest, self.size_bytes = node, None, None, 0
-        if "merged_s" in node.notes:
-            ground, broadcast = node.state, strategy.broadcast
-            self._state = checked_state(broadcast(ground), broadcast, ground.model, True)
-            payload = pack(self._state, node.scenario.links.compression)
-            self.digest, self.size_bytes = f"{checksum(payload):016x}", len(payload)
+    def __init__(self, node: Node, client: str, state: State | None) -> None:
+        self._node, self._client, self._state = node, client, state
+        preview = node.preview(client, GROUND_MODEL, state) if state else None
+        self.size_bytes = preview.size_bytes if preview else 0
+        self.digest = preview.digest if preview else None
 
-    def send(self, name: str, had: str | None, links: tuple[str, ...], max_wait_s: float) -> bool:
+    def send(self, had: str | None, links: tuple[str, ...], max_wait_s: float) -> bool:
         """Says whether the client lacked it."""
         node, is_new = self._node, self.digest != had
         notes: dict[str, Any] = {"version": node.notes.get("version", 0), "had": had}
         node.send(
-            name,
+            self._client,
             GROUND_MODEL if is_new else UNCHANGED,
             self._state if is_new else None,
             notes | {"digest": self.digest},

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from fedorbit.agents import Agent, Message, Node
 from fedorbit.agents.checks import checked_state
-from fedorbit.agents.two_tier import LOW_BATTERY, SATELLITE_UPDATE
+from fedorbit.agents.two_tier import LOW_BATTERY, ORBIT_MODEL, SATELLITE_UPDATE
 from fedorbit.state import State
 from fedorbit.strategies.base import Strategy
 
@@ -43,4 +43,5 @@ class Member(Trainer):
             {"turn": order["turn"]},
             replaces=True,
             trained_s=order["trained_s"],
+            update_of=ORBIT_MODEL,
         )

@@ -8,12 +8,17 @@ import numpy as np
 
 from fedorbit.agents import Message, Node
 from fedorbit.agents.checks import checked_state
-from fedorbit.agents.two_tier import LOW_BATTERY, ORBIT_MODEL, ORBIT_UPDATE, SATELLITE_UPDATE
+from fedorbit.agents.two_tier import (
+    GROUND_MODEL,
+    LOW_BATTERY,
+    ORBIT_MODEL,
+    ORBIT_UPDATE,
+    SATELLITE_UPDATE,
+)
 from fedorbit.agents.two_tier.member import Trainer
 from fedorbit.faults.damage import misshapen, poisoned
 from fedorbit.faults.defence import robust_state
 from fedorbit.names import BACKHAUL, GROUND, LINKS, REAL_LINKS
-from fedorbit.network.compression import pack
 from fedorbit.state import State
 from fedorbit.strategies.base import Moment, Plan, Trained
 
@@ -123,10 +128,11 @@ class Worker(Trainer, ABC):
         if work["turn"][1] < work["plan"]["intra_rounds"]:
             self._hand_out(node)
             return
-        del node.notes["work"], node.states["before work"]
+        del node.notes["work"]
+        before_work = node.states.pop("before work")
         if work["has_merged"]:
             with np.errstate(all="ignore"):
-                self._finish(node, work)
+                self._finish(node, work, before_work)
         else:
             node.log("not_uploaded", reason="no satellite's update could be merged")
         self._rest(node)
@@ -142,7 +148,7 @@ class Worker(Trainer, ABC):
         merge_orbit = self.method.merge_orbit
         return checked_state(merge_orbit(orbit, results), merge_orbit, orbit.model)
 
-    def _finish(self, node: Node, work: dict[str, Any]) -> None:
+    def _finish(self, node: Node, work: dict[str, Any], before_work: State) -> None:
         (now, plan), strategy, like = _moment_and_plan(work), self.method, node.state.model
 
         def finished(orbit: State) -> State:
@@ -158,9 +164,16 @@ class Worker(Trainer, ABC):
             return
         update = checked_state(update, strategy.upload, like, may_be_partial=True)
         update = misshapen(update, node.faults("poison") if node.scenario.has_relays else ())
-        self._upload(node, update, now.round, work["trained_s"])
+        self._upload(node, update, now.round, work["trained_s"], before_work)
 
-    def _upload(self, node: Node, update: State, trained_round: int, trained_s: float) -> None:
+    def _upload(
+        self,
+        node: Node,
+        update: State,
+        trained_round: int,
+        trained_s: float,
+        start: State | None = None,
+    ) -> None:
         node.notes["uploads"] = node.notes.get("uploads", 0) + 1
         node.notes["uploaded_for"] = node.notes.get("version", 0)
         notes = {"round": trained_round, "upload": node.notes["uploads"]}
@@ -169,18 +182,22 @@ class Worker(Trainer, ABC):
             ORBIT_UPDATE,
             update,
             notes | {"version": node.notes["uploaded_for"]},
-            links=self._links_down(node, update),
+            links=self._links_down(node, update, start),
             replaces=True,
             trained_s=trained_s,
+            update_of=GROUND_MODEL,
+            started_from=start,
         )
 
-    def _links_down(self, node: Node, update: State) -> tuple[str, ...]:
+    def _links_down(self, node: Node, update: State, start: State | None) -> tuple[str, ...]:
         """A backhaul takes what the real links cannot bring down within the round."""
         if not self._has_backhaul(node):
             return REAL_LINKS
         if node.scenario.pacing == "arrivals":
             return LINKS
-        size_bytes = len(pack(update, node.scenario.links.compression))
+        size_bytes, _ = node.preview(
+            GROUND, ORBIT_UPDATE, update, update_of=GROUND_MODEL, started_from=start
+        )
         arrival_s = node.forecast.arrival_s(node.name, GROUND, size_bytes)
         return REAL_LINKS if is_within_period(node, arrival_s) else (BACKHAUL,)
 

@@ -1,0 +1,5 @@
+"""Codecs: how the tensors of a message are made smaller for a link."""
+
+from fedorbit.network.codecs.base import ChangeCodec, Codec, Context
+
+__all__ = ["ChangeCodec", "Codec", "Context"]
