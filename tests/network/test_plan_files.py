@@ -200,6 +200,7 @@ Troll-To-Dish
     "text",
     [
         STK_TEXT,
+        STK_TEXT.replace(":  Access", ", Satellite-Idle" * 10_000 + ":  Access"),
         f"Satellite-A-1-To-Facility-Troll\n{STK_HEADER}{STK_ROW}{STK_STATISTICS}"
         f"Satellite/B to Target/Troll/Receiver/Rx\n{STK_HEADER}{STK_LATER}",
         f'{STK_HEADER[:-1]},"To Object","From Object","To Parent","From Parent"\n'
@@ -209,7 +210,7 @@ Troll-To-Dish
         f'"Strand Name",{STK_HEADER}Satellite/A-1 to Place/Troll,{STK_ROW}'
         f"Place/Troll to Satellite/B,{STK_LATER}",
     ],
-    ids=["text", "sections", "columns", "strands"],
+    ids=["text", "long title", "sections", "columns", "strands"],
 )
 def test_stk_reports_of_one_plan(text):
     plan = read(text)
@@ -319,6 +320,7 @@ ION = "a contact +0 +9 1 2 100\n"
         (STK_HEADER.replace("UTCG", "LCLG") + STK_ROW, "column 'Start Time (LCLG)'"),
         (f"A-To-B\n{STK_HEADER}1,1 Jan 2026 00:00,1 Jan 2026 00:02,95.1\n", "120 s apart"),
         (f"A-To-B\n{STK_HEADER}{STK_ROW}{STK_LATER.replace(',', ';')}", "line 4: has 1 cells"),
+        (f"A-To-B\nTo Object,{STK_HEADER}C,{STK_ROW}", "both From Object and To Object"),
         (f"Strand,{STK_HEADER}A to B to C,{STK_ROW}", "not one pair of objects"),
         (STK_TEXT.replace("Satellite-C:", "Satellite-C-Sensor-Dish:"), "2 objects are named"),
         (f"{ION}a contcat +0 +9 2 1 100", "line 2: ionadmin has no command 'a contcat'"),

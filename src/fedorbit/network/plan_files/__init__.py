@@ -23,10 +23,12 @@ def read_plan(content: bytes, origin: str) -> PlanFile:
         return hdtn.read(text, origin)
     if ion.recognises(text):
         return ion.read(text, origin)
+    if stk.is_text_report(text):
+        return stk.read(None, text, origin)
     table = CsvTable(text, origin, is_header)
     if names_nodes(table.columns):
         return tables.read(table, text, origin)
-    if table.columns or stk.is_text_report(text):
+    if table.columns:
         return stk.read(table, text, origin)
     raise InputError(
         f"{origin} is not a contact plan: give ION's `a contact` lines, HDTN's JSON, an STK access"

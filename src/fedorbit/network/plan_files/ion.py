@@ -4,7 +4,7 @@ import json
 import math
 import re
 from array import array
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import TextIO
 
 import numpy as np
@@ -67,6 +67,8 @@ class _Commands:
         self._deleted: dict[tuple[str, float, float, float | None], int] = {}
         self._changed: dict[tuple[float, float, float], tuple[int, float]] = {}
         self._names: list[tuple[int, str, list[str]]] = []
+        self._actions: dict[str, Callable[..., None]]
+        self._actions = {"a": self._add, "c": self._change, "d": self._delete}
 
     def take(self, line: int, content: str) -> None:
         words = content.partition("#")[0].split()
@@ -79,7 +81,7 @@ class _Commands:
         elif counts := _WORD_COUNTS.get(command := (words[0], words[1] if words[1:] else "")):
             if len(words) not in counts:
                 raise ValueError(f"write `{' '.join(command)} {_USAGES[command]}`")
-            {"a": self._add, "c": self._change, "d": self._delete}[words[0]](line, *words[1:])
+            self._actions[words[0]](line, *words[1:])
         elif words == ["@", "0"]:
             self._reference_s, self._has_date = 0.0, False
         elif words[0] == "@" and len(words) == 2:

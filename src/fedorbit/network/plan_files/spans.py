@@ -10,7 +10,7 @@ Table = NDArray[np.void]
 
 
 def pairs_of(table: Table) -> NDArray[np.int64]:
-    return table["src"].astype(np.int64) * 2**26 + table["dst"]
+    return np.asarray(table["src"].astype(np.int64) * 2**26 + table["dst"])
 
 
 def keys_of(table: Table, edge: str) -> NDArray[np.complex128]:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from fedorbit.scenario.text_files import CsvTable, lines_of, plain_key
 
-from .columns import Columns, is_header
+from .columns import Columns, is_header, names_nodes
 from .plan_file import PlanBuilder, PlanFile
 from .tables import LINE_WITH_A_DIGIT, uncommented_rows
 
@@ -38,15 +38,16 @@ class _Object(NamedTuple):
 
 
 def is_text_report(text: str) -> bool:
-    return re.search(r"Start Time \(.{1,20}\) {2,}Stop Time", text) is not None
+    return re.search(r"Start Time \(.{1,20}\)\s{2,}Stop Time", text[:1_000_000]) is not None
 
 
-def read(table: CsvTable, text: str, origin: str) -> PlanFile:
+def read(table: CsvTable | None, text: str, origin: str) -> PlanFile:
+    """With no table, the text is in fixed columns."""
     builder = PlanBuilder(origin)
     builder.check_size_at_once(text, LINE_WITH_A_DIGIT, ways=2)
     report = _Report(builder, PurePath(origin).stem)
     rows: Iterator[tuple[int, list[str]]]
-    if table.columns:
+    if table:
         rows = itertools.chain(table.heading, uncommented_rows(table, builder))
     else:
         lines = enumerate(map(str.strip, lines_of(text)), 1)
@@ -88,7 +89,7 @@ class _Report:
         if _STATISTIC.fullmatch(cells[0]):
             return
         if "start" in whole.lower() and is_header([*map(plain_key, cells)]):
-            self._columns, self._follows_header = Columns(cells, self._builder), True
+            self._take_header(cells)
         elif "-To-" in whole and "Report" in whole.partition(":")[2]:
             self._known.clear()
             self._take_title(whole.partition(":")[0])
@@ -96,6 +97,12 @@ class _Report:
             self._take_title(whole)
         elif self._columns and ("," in whole or len(_TIME.findall(whole)) > 1):
             self._take_access(line, self._columns, cells)
+
+    def _take_header(self, labels: list[str]) -> None:
+        self._columns, self._follows_header = Columns(labels, self._builder), True
+        object_columns = self._columns.places.keys() & {"from_object", "to_object"}
+        if len(object_columns) == 1 or names_nodes([*map(plain_key, labels)]):
+            raise ValueError("a report names its objects in both From Object and To Object")
 
     def _take_title(self, title: str) -> None:
         self._title, self._first_row = title, []
@@ -107,7 +114,7 @@ class _Report:
     def _take_access(self, line: int, columns: Columns, cells: list[str]) -> None:
         columns.check_width(cells)
         terms, cell = columns.terms(cells), functools.partial(columns.cell, cells)
-        if "from_object" in columns.places and "to_object" in columns.places:
+        if "from_object" in columns.places:
             src = self._node(cell("from_object"), cell("from_parent"))
             dst = self._node(cell("to_object"), cell("to_parent"))
         elif "strand" in columns.places:
