@@ -12,7 +12,7 @@ from fedorbit.names import DOWNLINK, ISL, UPLINK
 from fedorbit.network.plan import MAX_CONTACTS, ContactTable, both_ways, contact_table
 from fedorbit.network.radios import LIGHT_KM_S, Radio
 from fedorbit.network.rings import ring_pairs, rings_of
-from fedorbit.orbits.constellation import Floats, Spacecraft, positions_km
+from fedorbit.orbits.constellation import Floats, Spacecraft, each_at_km
 from fedorbit.orbits.nearby import Nearby
 from fedorbit.orbits.neighbours import cross_links
 from fedorbit.orbits.passes import PassTable, Sites, find_passes
@@ -84,7 +84,7 @@ class Geometry:
             return sites.height_and_range_km(stations[rows], tracks().at_km(crafts[rows], at_s))[1]
 
         def exact_range_km(rows: Indices, at_s: Floats) -> Floats:
-            places_km = self._places_km(fleet, crafts[rows], at_s)
+            places_km = each_at_km(fleet, start, crafts[rows], at_s)
             return sites.height_and_range_km(stations[rows], places_km)[1]
 
         spans = Spans(np.arange(len(passes)), passes["start_s"], passes["end_s"])
@@ -173,18 +173,10 @@ class Geometry:
             yield pairs[kept], {name: column[kept] for name, column in terms.items()}
 
     def _hop_km(self, ring: Sequence[Spacecraft], slots: Indices, at_s: Floats) -> Floats:
-        ends_km = (self._places_km(ring, each, at_s) for each in (slots, (slots + 1) % len(ring)))
-        range_km: Floats = np.linalg.norm(np.subtract(*ends_km), axis=0)
+        ends = np.concatenate([slots, (slots + 1) % len(ring)])
+        ends_km = each_at_km(ring, self._scenario.start, ends, np.tile(at_s, 2))
+        range_km: Floats = np.linalg.norm(np.subtract(*np.split(ends_km, 2, axis=1)), axis=0)
         return range_km
-
-    def _places_km(self, fleet: Sequence[Spacecraft], crafts: Indices, at_s: Floats) -> Floats:
-        """Where SGP4 itself puts each of `crafts` at its own time, as (3, n)."""
-        places_km, order = np.empty((3, len(crafts))), np.argsort(crafts, kind="stable")
-        for rows in np.split(order, np.flatnonzero(np.diff(crafts[order])) + 1):
-            if len(rows):
-                craft = fleet[crafts[rows[0]]]
-                places_km[:, rows] = positions_km([craft], self._scenario.start, at_s[rows])[:, 0]
-        return places_km
 
 
 def _delays_s(spans: Spans, range_km: Curves, window: _Window) -> Floats:

@@ -87,6 +87,18 @@ def positions_km(fleet: Sequence[Spacecraft], start: datetime, times_s: Floats) 
     return earth_fixed(np.moveaxis(inertial_km, -1, 0), start, times_s)
 
 
+def each_at_km(
+    fleet: Sequence[Spacecraft], start: datetime, crafts: NDArray[np.intp], times_s: Floats
+) -> Floats:
+    """Where each of `crafts` is at its own time, as (3, n). It must still be in orbit then."""
+    day_jd, fraction = jday_datetime(start)
+    inertial_km, order = np.empty((len(crafts), 3)), np.argsort(crafts, kind="stable")
+    for rows in filter(len, np.split(order, np.flatnonzero(np.diff(crafts[order])) + 1)):
+        days = np.full(len(rows), day_jd), fraction + times_s[rows] / DAY_S
+        inertial_km[rows] = fleet[crafts[rows[0]]].elements.sgp4_array(*days)[1]
+    return earth_fixed(inertial_km.T, start, times_s)
+
+
 def is_in_orbit(
     satrecs: Sequence[Satrec], errors: NDArray[np.uint8], inertial_km: Floats
 ) -> NDArray[np.bool_]:
