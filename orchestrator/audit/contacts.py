@@ -90,11 +90,10 @@ def check_terminals(run: Run, found: Findings) -> None:
     partners: defaultdict[str, dict[int, str]] = defaultdict(dict)
     for row in run.contacts:
         if row.link == ISL and GROUND not in row[1:3] and plane_of(row.src) != plane_of(row.dst):
-            found.checked["terminals"] += 1
             own, plane = partners[row.src], plane_of(row.dst)
             if own.get(plane, row.dst) != row.dst or len({*own, plane}) > 2:
                 message = f"{row.src} links to {row.dst} as well as {' and '.join(own.values())}"
-                found.blame("terminals", run.place(row), message)
+                found.blame("grant", run.place(row), message)
             else:
                 own[plane] = row.dst
 

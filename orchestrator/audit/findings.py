@@ -7,7 +7,6 @@ from typing import NamedTuple
 RULES = {
     "pass": "contacts lie within their round and, with the ground, a pass",
     "grant": "contacts keep to the scenario's links and rates",
-    "terminals": "a grid's satellites have one partner in each neighbouring plane",
     "antennas": "ground links find a free antenna at their station",
     "window": "hops lie within an open contact",
     "rate": "hops keep to their contact's rate and loss",

@@ -99,7 +99,7 @@ class Topology:
             pairs += pairwise([*satellites, satellites[0]]) if len(satellites) > 1 else []
         yield from ((holders[one], holders[other], ISL) for one, other in pairs)
         if links.isl.topology == "grid" and not links.plan:
-            # Orbits decide the pairs; the rule on terminals checks that these form a grid.
+            # Orbits decide the pairs; `check_terminals` checks that these form a grid.
             named: set[tuple[str, ...]] = {
                 (row.src, row.dst) for row in run.contacts if row.link == ISL
             }

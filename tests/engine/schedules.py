@@ -15,11 +15,20 @@ TOP_K = {"name": "top_k", "share": 0.2}
 CODECS = ["none", "none", "float16", "int8", TOP_K, TOP_K, TOP_K | {"feedback": False}]
 
 
-def random_fault(draw, has_relays, has_rings):
+# At SLOW_MBPS or so, and out of reach beyond 4,000 km.
+SLOW_RADIO = {"frequency_mhz": 8200, "power_dbm": -18, "transmit_gain_dbi": 6, "noise_k": 200}
+SLOW_RADIO |= {"receive_gain_dbi": 30, "symbol_rate_mbaud": 2e-5}
+# A satellite sees the two beside it, both of the other plane, except far from the equator.
+MESH = {"altitude_km": 1500, "inclination_deg": 10, "phasing": 0}
+
+
+def random_fault(draw, has_relays, topology):
     nodes = ["sat-0-0", "sat-0-1", "sat-1-2", "sat-*", "plane-1"]
     nodes += ["relay-0", "relay-*"] * has_relays
     links = ["ground:sat-0-*", "plane-0:ground"]
-    links += ["sat-0-1:sat-0-2", "sat-*:sat-*"] * has_rings + ["relay-1:sat-1-0"] * has_relays
+    links += ["sat-0-1:sat-0-2", "sat-*:sat-*"] * (topology != "none")
+    links += ["relay-1:sat-1-0"] * has_relays
+    links += ["plane-0:plane-1", "sat-1-*:sat-0-0"] * (topology in ("grid", "in_sight"))
     on_links = draw.choice([*nodes, *links, "ground", "station:e[0-1]"])
     link = {"target": on_links, "one_way": on_links in links and draw.random() < 0.5}
     anywhere = {"target": draw.choice([*nodes, "ground", "station:*"])}
@@ -68,7 +77,8 @@ def random_times(draw, span_s, may_last, may_be_in_rounds):
 def random_scenario(draw, method, span_s, follows_rounds=True):
     """Unless it `follows_rounds`, nothing in it is given in rounds."""
     clients = "satellites" if method == AGENTS else draw.choice(["planes", "planes", "satellites"])
-    has_rings = clients == "planes" or draw.random() < 0.7
+    topology = draw.choice(["ring", "ring", "grid", "in_sight"] + ["none"] * (clients != "planes"))
+    is_mesh = topology in ("grid", "in_sight")
     strategy = {"name": method, "clients": clients}
     if method != AGENTS:
         strategy["pacing"] = draw.choice(["rounds", "arrivals"]) if follows_rounds else "arrivals"
@@ -80,7 +90,7 @@ def random_scenario(draw, method, span_s, follows_rounds=True):
     defences = ["none"] * 4 if method == AGENTS else ["none", "none", "median", "trimmed_mean"]
     may_last = draw.random() < 0.4
     faults = [
-        random_fault(draw, clients == "planes", has_rings)
+        random_fault(draw, clients == "planes", topology)
         | random_times(draw, span_s, may_last, follows_rounds)
         for _ in range(draw.randint(1, 8))
     ]
@@ -90,7 +100,7 @@ def random_scenario(draw, method, span_s, follows_rounds=True):
     return {
         "seed": draw.randrange(1000),
         "constellation": {"planes": 2, "per_plane": 3, "inclination_deg": 0, "phasing": 0}
-        | draw.choice([{}, {"phasing": 1}]),
+        | (MESH if is_mesh else draw.choice([{}, {"phasing": 1}])),
         "ground.stations": stations,
         "ground.min_elevation_deg": draw.choice([0, 0, 25]),
         "ground.antennas": draw.choice([None, 1]),
@@ -101,7 +111,11 @@ def random_scenario(draw, method, span_s, follows_rounds=True):
         "links.downlink_mbps": draw.choice([16, SLOW_MBPS]),
         "links.compression": draw.choice(CODECS),
         "links.isl.compression": draw.choice(CODECS),
-        "links.isl.topology": "ring" if has_rings else "none",
+        "links.isl.topology": topology,
+        "links.isl.max_latitude_deg": draw.choice([None, 7]) if is_mesh else None,
+        "links.through_ground": draw.random() < 0.2,
+        "links.downlink_radio": None if can_sample else draw.choice([None, None, SLOW_RADIO]),
+        "links.range_step_km": None if can_sample else draw.choice([None, None, None, 400]),
         "links.isl.rate_mbps": draw.choice([100, 100, 5 * SLOW_MBPS]),
         "links.isl.loss": draw.choice([0, 0, 0.2]),
         "compute.least_training_s": draw.choice([0, 1, 1]),

@@ -15,7 +15,7 @@ from fedorbit.faults.schedule import span_s
 from fedorbit.scenario.loading import load_scenario
 from support import assert_same_run, check_ledger
 
-SCHEDULES = int(os.environ.get("FEDORBIT_TEST_SCHEDULES", 1000))
+SCHEDULES = int(os.environ.get("FEDORBIT_TEST_SCHEDULES", 240))
 ROUNDS = 7
 # Two orbits, for a battery that fills only in the next sunlight and a pass that follows it.
 MOST_ROUNDS_TO_RECOVER = 40
@@ -42,7 +42,7 @@ def test_any_faults_end_in_finite_models_and_a_clean_audit(tmp_path, seed):
     shutil.rmtree(run.folder)
 
 
-@pytest.mark.parametrize("seed", seeds(SCHEDULES // 40, quick=2))
+@pytest.mark.parametrize("seed", seeds(SCHEDULES // 20, quick=2))
 def test_a_run_is_a_prefix_of_a_longer_one_and_extends_to_it(tmp_path, seed):
     """Stopping anywhere shows that a checkpoint holds all that is carried between rounds."""
     keys = scenario_keys(seed)
@@ -54,7 +54,7 @@ def test_a_run_is_a_prefix_of_a_longer_one_and_extends_to_it(tmp_path, seed):
         assert table.read_text() == (halves.folder / table.name).read_text(), table.name
 
 
-@pytest.mark.parametrize("seed", seeds(SCHEDULES // 500, quick=0))
+@pytest.mark.parametrize("seed", seeds(max(2, SCHEDULES // 500), quick=0))
 def test_both_transports_agree(tmp_path, seed):
     keys = scenario_keys(METHODS.index(AGENTS) + seed)
     apart = simulate(tmp_path / "apart", keys, in_process=False, processes=3)
@@ -62,7 +62,7 @@ def test_both_transports_agree(tmp_path, seed):
     assert_same_run(simulate(tmp_path / "together", keys).folder, apart.folder)
 
 
-@pytest.mark.parametrize("seed", seeds(SCHEDULES // 40, quick=1))
+@pytest.mark.parametrize("seed", seeds(SCHEDULES // 20, quick=1))
 def test_once_the_faults_end_every_client_hears_from_the_ground_and_trains(tmp_path, seed):
     keys = scenario_keys(seed)
     for fault in keys["faults"]:

@@ -114,7 +114,7 @@ def test_a_plan_with_no_planes_has_satellites_as_clients_and_names_what_it_leave
         "demo", {"links.plan": written(tmp_path, CHAIN), "links.plan_ground": 9}
     )
     assert scenario.clients == ["sat-0-0", "sat-1-0", "sat-2-0"]
-    left_out, short = Planner(scenario).check()
+    left_out, *_, short = Planner(scenario).check()
     assert left_out.endswith("line 5: left out 1 to 9, as it does not end after it starts")
     assert short == "The plan ends at 100 s, and the run at 18,000 s."
 
@@ -126,7 +126,7 @@ def test_a_plan_with_no_planes_has_satellites_as_clients_and_names_what_it_leave
         ({"links.plan_ground": "gss"}, "no node 'gss'; did you mean gs"),
         ({"links.plan_ground": ["a", "b", "c", "gs"]}, "leaves no satellite"),
         ({"links.plan_planes": [["a", "gs"]]}, "'gs' is there twice, or is a station"),
-        ({"links.plan_planes": [["a", "c"]]}, "sat-0-1.*links.plan_planes"),
+        ({"links.plan_planes": [["a", "c"], ["b"]]}, "sat-0-1.*links.plan_planes"),
         ({"links.uplink_radio": "ka-uplink"}, "no orbits to take ranges from"),
         ({"power": {}, "compute.samples_per_s": 5}, "no orbits to find eclipses from"),
         ({"links.plan": None}, "plan_ground and plan_planes need `plan`"),

@@ -15,13 +15,14 @@ from support import check_ledger, read_table
 
 TIMESCALE = load.timescale()
 # Weak enough to pass through most modes, and to fail low in the sky.
-X_BAND = {"frequency_mhz": 8200, "power_dbm": 30, "transmit_gain_dbi": 6, "receive_gain_dbi": 30}
+X_BAND = {"frequency_mhz": 8200, "power_dbm": 27, "transmit_gain_dbi": 6, "receive_gain_dbi": 30}
 X_BAND |= {"noise_k": 200, "losses_db": 2, "margin_db": 1, "symbol_rate_mbaud": 2}
 
 
 def x_band_mbps(range_km):
     """In watts, by Friis."""
-    received_w = 10 ** ((6 + 30 - 2 - 1) / 10) * (299.792458 / 8200 / (4e3 * np.pi * range_km)) ** 2
+    wavelength_km = 0.299792458 / 8200
+    received_w = 10 ** ((-3 + 6 + 30 - 2 - 1) / 10) * (wavelength_km / 4 / np.pi / range_km) ** 2
     ratio_db = 10 * np.log10(received_w / (1.380649e-23 * 200 * 2e6))
     return np.max([2 * bits * (ratio_db >= needed) for needed, bits in DVB_S2_MODES], axis=0)
 
@@ -67,7 +68,8 @@ def test_the_bytes_of_a_pass_are_the_integral_of_its_rate():
 
 
 def test_the_rate_between_satellites_follows_their_range():
-    radio = X_BAND | {"receive_gain_dbi": 18, "transmit_gain_dbi": 18}
+    # 10 dB more, which is a range of √10 times as much.
+    radio = X_BAND | {"receive_gain_dbi": 23, "transmit_gain_dbi": 23}
     planner = Planner(load_scenario("crosslink", {"links.isl.radio": radio, "rounds": 1}))
     table = planner.table[planner.table["station"] < 0][::37]
     for src, dst, _, _, start_s, end_s, rate_mbps, delay_s, _ in table.tolist():
@@ -77,13 +79,13 @@ def test_the_rate_between_satellites_follows_their_range():
             for end in (src, dst)
         ]
         ranges_km = np.linalg.norm(np.subtract(*ends_km), axis=1)
-        assert x_band_mbps(ranges_km) == pytest.approx(np.full(5, rate_mbps))
+        assert x_band_mbps(ranges_km / 10**0.5) == pytest.approx(np.full(5, rate_mbps))
         assert delay_s == pytest.approx(ranges_km.max() / 299_792.458, abs=2e-6)
     assert len(set(table["rate_mbps"])) > 5
 
 
 def test_a_run_sends_at_each_modes_rate_and_weather_can_be_a_fault(run_tiny):
-    slow = X_BAND | {"symbol_rate_mbaud": 0.002, "power_dbm": 0}
+    slow = X_BAND | {"symbol_rate_mbaud": 0.002, "power_dbm": -3}
     keys = {"links.downlink_radio": slow, "links.uplink_radio": "ka-uplink", "rounds": 8}
     rain = {"kind": "slow", "target": "station:*", "rate_factor": 0.5, "rounds": None}
     rates = []

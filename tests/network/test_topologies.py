@@ -4,7 +4,7 @@ import csv
 import math
 import random
 from collections import Counter, defaultdict
-from itertools import combinations
+from itertools import combinations, pairwise
 
 import numpy as np
 import pytest
@@ -18,8 +18,9 @@ from fedorbit.network.plan import contact_table
 from fedorbit.network.planning import Planner
 from fedorbit.network.routes import route_in_scenario
 from fedorbit.network.waits import ground_waits
+from fedorbit.orchestrator.audit.rules import audit
 from fedorbit.scenario.loading import load_scenario
-from support import check_ledger, read_summary, read_table
+from support import ALWAYS_IN_VIEW, SMALL_FLEET, check_ledger, read_summary, read_table
 
 TIMESCALE = load.timescale()
 GRID = {"links.isl.topology": "grid", "rounds": 24, "links.forecast_s": 60}
@@ -252,15 +253,15 @@ def test_models_pass_through_the_ground_only_if_the_scenario_says_so(run_tiny):
 
 
 def test_crosslink_learns_over_links_between_planes_and_a_fault_cuts_them(run_tiny):
-    keys = {"data.name": "synthetic", "rounds": 8}
-    fault = {"kind": "link_down", "target": "sat-1-2:plane-4", "at_s": 0, "duration_s": None}
+    keys = {"data.name": "synthetic", "rounds": 8, "data.alpha": 100}
+    fault = {"kind": "link_down", "target": "sat-1-*:plane-4", "at_s": 0, "duration_s": None}
     used = []
     for faults in ([], [fault]):
         folder = run_tiny(keys | {"faults": faults}, "crosslink").folder
         paths = [row["path"].split(">") for row in check_ledger(folder) if row["link"] == "isl"]
-        used.append({frozenset(hop) for path in paths for hop in zip(path, path[1:], strict=False)})
-        assert all(len({end.split("-")[1] for end in hop}) == 2 for hop in used[-1])
-    assert [{"sat-1-2", "sat-4-3"} in hops for hops in used] == [True, False]
+        used.append({frozenset(end[4] for end in hop) for path in paths for hop in pairwise(path)})
+        assert all(len(planes) == 2 for planes in used[-1])
+    assert [{"1", "4"} in hops for hops in used] == [True, False]
     assumptions = " ".join(read_summary(folder)["assumptions"])
     assert "Terminals are unlimited" in assumptions
     assert "are assumed" not in assumptions
@@ -273,3 +274,19 @@ def test_a_fault_on_a_grid_names_only_links_that_it_has():
     targets("plane-0:plane-1")
     with pytest.raises(InputError, match="no link that loss acts on joins plane-0 and plane-5"):
         targets("plane-0:plane-5")
+
+
+def test_the_audit_finds_a_link_that_no_grid_has_and_a_ground_that_forwards(run_tiny):
+    keys = SMALL_FLEET | ALWAYS_IN_VIEW | {"links.isl.topology": "grid", "data.alpha": 100}
+    keys["faults"] = [{"kind": "link_down", "target": "sat-0-1:sat-*", "round": 1}]
+    folder = run_tiny(keys | {"links.through_ground": True, "rounds": 3}).folder
+    check_ledger(folder)
+    scenario, links = folder / "scenario.yaml", folder / "links.csv"
+    scenario.write_text(
+        scenario.read_text().replace("through_ground: true", "through_ground: false")
+    )
+    assert "the ground forwards" in str(audit(folder))
+    with links.open("a") as file:
+        for other in ("relay-1", "sat-1-1"):
+            file.write(f"2,sat-0-1,{other},isl,700.0,800.0,100.0,0.01,,0.0,0.0\n")
+    assert "sat-0-1 links to" in str(audit(folder))

@@ -63,6 +63,11 @@ CODECS = [
     {"links.compression": "float16", "links.isl.compression": TOP_K},
     {},
 ]
+# Links between planes, which close far from the equator.
+MESH = {"constellation": {"planes": 2, "per_plane": 3, "altitude_km": 1500, "inclination_deg": 10}}
+MESH |= {"constellation.phasing": 0, "links.isl.max_latitude_deg": 7}
+GRID, IN_SIGHT = (MESH | {"links.isl.topology": name} for name in ("grid", "in_sight"))
+TOPOLOGIES = [GRID, {}, IN_SIGHT, IN_SIGHT | {"links.through_ground": True}, {}]
 # Slow enough that a run is still going when its accident comes.
 PACED = ["--speed", 3000]
 MEDDLER = """
@@ -176,7 +181,7 @@ def test_a_running_mean_ignores_whether_equal_arrays_are_shared(run_tiny, tmp_pa
 def test_kills_of_every_kind_of_process_change_nothing(tmp_path, seed):
     out, draw = tmp_path / "run", random.Random(seed)
     keys = BUSY | METHODS[["rounds", "arrivals", "agents"][seed % 3]] | {"seed": seed}
-    keys |= CODECS[seed % len(CODECS)]
+    keys |= CODECS[seed % len(CODECS)] | TOPOLOGIES[seed % len(TOPOLOGIES)]
     # It is cut short below, once the kills are done.
     command = ["run", *as_options(keys | {"rounds": 400}), "--out", out]
     for _ in range(KILLS_A_RUN):

@@ -74,9 +74,10 @@ class ImportedPlan:
     def table(self, span_s: float) -> ContactTable:
         tables, first = [self._table], 1
         for size in self._scenario.constellation.plane_sizes if self.assumes_rings else ():
-            ends = (first + slots for slots in ring_hops(size))
-            rate_mbps, first = self._scenario.links.isl.rate_mbps, first + size
-            tables += both_ways(next(ends), next(ends), ISL, end_s=span_s, rate_mbps=rate_mbps)
+            slots, nexts = ring_hops(size)
+            terms = {"end_s": span_s, "rate_mbps": self._scenario.links.isl.rate_mbps}
+            tables += both_ways(first + slots, first + nexts, ISL, **terms)
+            first += size
         table = np.concatenate(tables)
         for edge in ("start_s", "end_s"):
             table[edge] = table[edge].clip(0, span_s)

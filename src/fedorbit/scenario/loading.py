@@ -28,6 +28,7 @@ from fedorbit.watchdog import Watchdog
 
 PRESETS = {path.stem: path for path in (Path(__file__).parent / "presets").glob("*.yaml")}
 PLUGIN_SECTIONS = ("data", "model", "strategy", *CODEC_SECTIONS)
+_NAMED_SECTIONS = *CODEC_SECTIONS, "links.uplink_radio", "links.downlink_radio", "links.isl.radio"
 _PATH_KEYS = (
     ("data", "path"),
     ("constellation", "elements"),
@@ -203,11 +204,11 @@ def _anchor_paths(tree: dict[str, Any], folder: Path) -> None:
 
 
 def _keys_of(tree: dict[str, Any], section: str) -> Any:
-    """What the tree holds under a dotted key. A codec's name on its own is made a group of keys."""
+    """What the tree holds under a dotted key. A name on its own is made a group of keys."""
     outer, _, name = section.rpartition(".")
     if not isinstance(branch := _keys_of(tree, outer) if outer else tree, dict):
         return None
-    if section in CODEC_SECTIONS and isinstance(branch.get(name), str | Path):
+    if section in _NAMED_SECTIONS and isinstance(branch.get(name), str | Path):
         branch[name] = {"name": branch[name]}
     return branch.get(name)
 
