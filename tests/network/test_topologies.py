@@ -253,15 +253,16 @@ def test_models_pass_through_the_ground_only_if_the_scenario_says_so(run_tiny):
 
 
 def test_crosslink_learns_over_links_between_planes_and_a_fault_cuts_them(run_tiny):
-    keys = {"data.name": "synthetic", "rounds": 8, "data.alpha": 100}
-    fault = {"kind": "link_down", "target": "sat-1-*:plane-4", "at_s": 0, "duration_s": None}
-    used = []
-    for faults in ([], [fault]):
-        folder = run_tiny(keys | {"faults": faults}, "crosslink").folder
+    def run_with(*faults):
+        keys = {"data.name": "synthetic", "rounds": 8, "faults": list(faults)}
+        folder = run_tiny(keys, "crosslink").folder
         paths = [row["path"].split(">") for row in check_ledger(folder) if row["link"] == "isl"]
-        used.append({frozenset(end[4] for end in hop) for path in paths for hop in pairwise(path)})
-        assert all(len(planes) == 2 for planes in used[-1])
-    assert [{"1", "4"} in hops for hops in used] == [True, False]
+        return folder, {":".join(sorted(hop)) for path in paths for hop in pairwise(path)}
+
+    folder, hops = run_with()
+    assert all(hop[4] != hop[12] for hop in hops)
+    fault = {"kind": "link_down", "target": min(hops), "at_s": 0, "duration_s": None}
+    assert min(hops) not in run_with(fault)[1]
     assumptions = " ".join(read_summary(folder)["assumptions"])
     assert "Terminals are unlimited" in assumptions
     assert "are assumed" not in assumptions

@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fedorbit.errors import InputError
-from fedorbit.names import GROUND
+from fedorbit.names import GROUND, STATION
 
 from .spans import Table, overlaps_earlier, sorted_by_pair
 
@@ -24,7 +24,6 @@ PLAN_COLUMNS = np.dtype(
     [(name, np.int32) for name in ("src", "dst")]
     + [(name, np.float64) for name in ("start_s", "end_s", "rate_mbps", "delay_s")]
 )
-STATION = "station:"
 UNIX_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 _LABEL = re.compile(r"sat(-(0|[1-9][0-9]{0,5})){2}|station:.+|ground", re.DOTALL)
