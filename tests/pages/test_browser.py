@@ -8,7 +8,7 @@ import pytest
 
 from fedorbit.orchestrator.pages.commands import write_reports
 from pages.drawn import EVENTFUL, FORMULA, SCRIPT, page_data
-from support import FEDORBIT, REPOSITORY, as_options, wait_for
+from support import FEDORBIT, REPOSITORY, TINY, as_options, read_table, wait_for
 
 pytestmark = pytest.mark.slow
 # The boxes of two texts in one figure that cross each other, or its edge.
@@ -98,6 +98,31 @@ def test_a_report_on_satellites_as_clients_draws(visit, doves):
     assert page.locator("#staleness .ytick text").count() == 4
     assert page.locator("#traffic .ytick text").count() >= 2
     assert "satellites as clients" in page.inner_text("header")
+
+
+def test_the_map_draws_the_links_in_sight(visit, run_tiny):
+    folder = run_tiny({"data.name": "synthetic", "rounds": 2}, "crosslink").folder
+    page = visit((folder / "report.html").as_uri())
+    rows = (row for row in read_table(folder, "links") if row["link"] == "isl")
+    pairs = {frozenset((row["src"], row["dst"])) for row in rows if row["start_s"] == "0.0"}
+    (first, *_) = page_data((folder / "report.html").read_text())["replay"]["frames"]
+    assert {
+        frozenset(f"sat-{at // 4}-{at % 4}" for at in each) for each in first["crossing"]
+    } == pairs
+    # One that crosses the date line is drawn in two pieces.
+    assert len(pairs) <= len(places(page, "crossing", ".js-line")) <= 2 * len(pairs)
+
+
+def test_the_pages_of_a_plan_file_draw_without_a_map(visit, tmp_path):
+    (plan := tmp_path / "plan.csv").write_text("satellite,station,start,end\na,gs,0,2000\n")
+    options = as_options(TINY | {"links.plan": str(plan), "evaluation.every": 1})
+    command = [FEDORBIT, "run", *options, "--speed=300", f"--out={tmp_path / 'run'}"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as run:
+        found = (re.search(r"Live view\D*(127\S+)", line) for line in run.stdout)
+        page = visit("http://" + next(filter(None, found))[1])
+        page.wait_for_selector(".tiles :text('6 of 6')")
+        assert run.wait(60) == 0
+    assert (page.locator("#map").count(), page.locator(".plot .cartesianlayer").count()) == (0, 3)
 
 
 def test_the_comparison_draws(visit, eventful, tmp_path):
