@@ -92,7 +92,6 @@ class Simulator:
         self._open_links = OpenLinks(router, clock, journal)
         listeners = [node for node in scenario.nodes if self._handles(node, "on_contact")]
         self._openings = Openings(listeners, router, clock)
-        self._end_s = clock.now_s
         self._calls_now: tuple[float, Counter[tuple[str, str | None]]] = clock.now_s, Counter()
         self._visible: set[str] = set()
         rests = [self._rest_change(node, True) for node in batteries.resting()] if batteries else []
@@ -113,13 +112,12 @@ class Simulator:
         """Up to the round's end, which means nothing to the nodes."""
         if (scenario := self._experiment.scenario).faults is not self._schedule.faults:
             self._schedule, self._faults.scenario = FaultSchedule(scenario), scenario
-        self._end_s = scenario.round_span_s(index)[1]
         self._journal.begin_round(index)
-        self._open_links.begin_round(self._end_s)
+        self._open_links.begin_round(self._journal.end_s)
         self._visible = set()
         # Here rather than on the heap, so that a live fault finds no event that was set without it.
         self._follow_faults()
-        while event := self._clock.next_before(self._end_s):
+        while event := self._clock.next_before(self._journal.end_s):
             self._dispatch(event)
         return self._end_round()
 
@@ -137,7 +135,7 @@ class Simulator:
         trained = (row.value or 0 for row in record.events if row.event == "training_ended")
         record.line = {
             "round": record.round,
-            "time_s": self._end_s,
+            "time_s": self._journal.end_s,
             "visible": sorted({mission.client_index(node) for node in self._visible}),
             "samples_trained": int(sum(trained)),
             "queued_bytes": queued_bytes,
@@ -305,7 +303,7 @@ class Simulator:
         now_s, faults = self._clock.now_s, self._faults
         was_down = faults.nodes_with("crash") | faults.nodes_with("hang")
         changes = faults.move_to(self._schedule.in_force(now_s))
-        if self._schedule.next_change_s < self._end_s:
+        if self._schedule.next_change_s < self._journal.end_s:
             self._clock.schedule(self._schedule.next_change_s, FAULT, "", "faults")
         if not changes:
             return
