@@ -245,7 +245,7 @@ def test_the_ground_defends_against_a_poisoned_relay(counting):
 @pytest.mark.parametrize(
     ("mode", "outcome"), [("nan", "input_not_finite"), ("wrong_shape", "input_malformed")]
 )
-@pytest.mark.parametrize("compression", ["none", "int8"])
+@pytest.mark.parametrize("compression", ["none", "int8", "top_k"])
 def test_an_unsound_upload_never_reaches_the_grounds_merge(with_faults, mode, outcome, compression):
     poison = {"kind": "poison", "target": "relay-0", "mode": mode}
     result = with_faults(poison, **{"links.compression": compression})
