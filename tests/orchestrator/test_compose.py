@@ -199,8 +199,9 @@ def test_compose_up_runs_the_demo_and_then_a_users_data(clone, tmp_path):
     if os.getuid() == 0:
         os.chown(clone / "runs", HOST_USER, HOST_USER)
     owner = (clone / "runs").stat().st_uid
-    with up(clone) as run:
-        assert read_summary(run)["rounds_done"] == 60
+    # All 60 rounds run as local processes, in tests/test_accuracy.py.
+    with up(clone, FEDORBIT_SET="rounds=6") as run:
+        assert (run.name[:5], read_summary(run)["rounds_done"]) == ("demo-", 6)
         assert check_ledger(run)
         assert_prometheus_agrees(run, targets=27)
         for container in compose(clone, "ps", "--quiet").split():
