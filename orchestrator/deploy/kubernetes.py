@@ -77,7 +77,7 @@ def _with_data(scenario: Scenario, data: str | None) -> tuple[Scenario, str | No
 def _packed(scenario: Scenario) -> bytes:
     """A zip file without dates, so that the same inputs give the same run's name."""
     scenario, copies = with_copies(scenario, plugin_sources(scenario))
-    for section, key in (("constellation", "elements"), ("links", "plan")):
+    for section, key in (("data", "locations"), ("constellation", "elements"), ("links", "plan")):
         if path := getattr(getattr(scenario, section), key):
             # On Windows it would be written with a backslash.
             scenario = scenario.with_keys(section, **{key: path.as_posix()})

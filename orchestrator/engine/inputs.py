@@ -16,7 +16,8 @@ if TYPE_CHECKING:
 
 def inputs_of(experiment: "Experiment", rounds_done: int) -> dict[str, Any]:
     """By dotted key. Files count by their content, and the wall clock's settings not at all."""
-    scenario, _ = with_copies(experiment.scenario, experiment.plugin_sources)
+    scenario = experiment.scenario.with_keys("data", locations=None)
+    scenario, _ = with_copies(scenario, experiment.plugin_sources)
     files = {
         key: hashlib.sha256(text).hexdigest() for key, text in experiment.plugin_sources.items()
     }
@@ -24,6 +25,7 @@ def inputs_of(experiment: "Experiment", rounds_done: int) -> dict[str, Any]:
         scenario = scenario.with_keys(section, name=digest)
     tree = scenario.model_dump(mode="json", exclude={"rounds", "recovery", "faults"})
     tree["data"]["path"] = experiment.dataset.digest
+    tree["data"]["locations"] = experiment.partition.groups_digest
     # Stations and faults can be thousands, and this is written at every commit.
     lists = {
         "ground.stations": tree["ground"].pop("stations"),

@@ -10,7 +10,6 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-from fedorbit.data.prepare import prepare_dataset
 from fedorbit.errors import InputError
 from fedorbit.plugin_imports import Imports
 from fedorbit.scenario.loading import plugin_names, plugin_sources, scenario_imports
@@ -19,6 +18,7 @@ from fedorbit.scenario.schema import Scenario
 from ..records.reader import open_run
 from .cell_folders import runs_of_cell
 from .code import own_source_digest
+from .data_identity import DataIdentity
 from .grid import Point
 
 
@@ -27,7 +27,7 @@ class Job:
     """A run, with its inputs as they were when the sweep began."""
 
     scenario: Scenario
-    dataset_digest: str
+    data: DataIdentity
     sources: dict[str, bytes]
     imports: Imports
     own_source: str
@@ -44,7 +44,7 @@ class Job:
         # The digest of the elements or the plan stays, beside the keys that select from them.
         identity["constellation"].pop("elements", None)
         identity["links"].pop("plan")
-        identity["data"]["path"] = self.dataset_digest
+        identity["data"] |= {"path": self.data.digest, "locations": self.data.groups}
         code = [version("fedorbit"), self.own_source, asdict(self.imports)]
         text = json.dumps([code, self.device, identity], sort_keys=True)
         return Path("cells", hashlib.sha256(text.encode()).hexdigest()[:16])
@@ -82,26 +82,26 @@ def identify(
     points: Sequence[Point], say: Callable[[str], None], device: str = "cpu"
 ) -> list[Cell]:
     """Prepares each data set once, since its content is part of a cell's key."""
-    digests: dict[str, str | InputError] = {}
+    identities: dict[tuple[str, bool], DataIdentity | InputError] = {}
     code: dict[tuple[str, ...], tuple[dict[str, bytes], Imports]] = {}
     own_source = own_source_digest()
     cells = []
     for point in points:
         data = point.scenario.data
-        source = data.model_dump_json(exclude={"partition", "alpha"})
+        source = data.model_dump_json(exclude={"partition", "alpha"}), data.partition == "column"
         try:
-            if source not in digests:
-                digests[source] = prepare_dataset(data, say, point.scenario.recovery.stall_s).digest
+            if source not in identities:
+                identities[source] = DataIdentity.of(point.scenario, say)
         except InputError as error:
-            digests[source] = error
-        digest = digests[source]
-        if isinstance(digest, InputError):
-            cells.append(Cell(point, error=str(digest)))
+            identities[source] = error
+        identity = identities[source]
+        if isinstance(identity, InputError):
+            cells.append(Cell(point, error=str(identity)))
         else:
             names = tuple(plugin_names(point.scenario).values())
             if names not in code:
                 sources = plugin_sources(point.scenario)
                 code[names] = sources, scenario_imports(point.scenario, sources)
-            job = Job(point.scenario, digest, *code[names], own_source, device)
+            job = Job(point.scenario, identity, *code[names], own_source, device)
             cells.append(Cell(point, job))
     return cells

@@ -11,7 +11,7 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any, NoReturn
 
-from fedorbit.data.prepare import pin_dataset, prepare_dataset
+from fedorbit.data.prepare import pin_dataset
 from fedorbit.errors import InputError
 from fedorbit.scenario.ground import StationFile
 from fedorbit.scenario.loading import load_scenario, plugin_sources
@@ -19,6 +19,7 @@ from fedorbit.scenario.schema import Scenario
 
 from .attempt import attempt
 from .code import refuse_other_code
+from .data_identity import DataIdentity
 
 
 def _ready_scenario(folder: Path, job: Mapping[str, Any]) -> Scenario:
@@ -33,8 +34,9 @@ def _ready_scenario(folder: Path, job: Mapping[str, Any]) -> Scenario:
         ground = scenario.ground.with_file(StationFile(path, path.read_bytes()))
         scenario = scenario.model_copy(update={"ground": ground})
     # The worker's copy of the data may have come from another path.
-    pin_dataset(scenario.data, job["dataset_digest"])
-    if prepare_dataset(scenario.data).digest != job["dataset_digest"]:
+    data = DataIdentity(**job["data"])
+    pin_dataset(scenario.data, data.digest, data.origin)
+    if not data.is_met_by(scenario):
         raise InputError("data: the worker's differ from the sweep's; give it the same files")
     return scenario
 

@@ -9,6 +9,7 @@ import uuid
 import zipfile
 from collections.abc import Callable, Generator, Mapping
 from concurrent.futures import CancelledError
+from dataclasses import asdict
 from importlib.metadata import version
 from pathlib import Path
 
@@ -70,7 +71,7 @@ class DaskCells:
         scenario, copies = with_copies(job.scenario, job.sources)
         about = {
             "version": version("fedorbit"),
-            "dataset_digest": job.dataset_digest,
+            "data": asdict(job.data),
             "own_source": job.own_source,
             "modules": job.imports.modules,
             "device": job.device,

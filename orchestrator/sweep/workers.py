@@ -9,7 +9,6 @@ from functools import partial
 from pathlib import Path
 
 from fedorbit.cores import usable_cores
-from fedorbit.data.prepare import prepare_dataset
 from fedorbit.errors import InputError
 from fedorbit.scenario.loading import with_sources
 from fedorbit.scenario.schema import Scenario
@@ -52,6 +51,6 @@ def _run_cell(job: Job, folder: Path, cores: int, reply: Callable[[str], None]) 
 
 def _ready_scenario(job: Job) -> Scenario:
     refuse_other_code(job.scenario, job.sources, job.own_source, job.imports.modules)
-    if prepare_dataset(job.scenario.data).digest != job.dataset_digest:
+    if not job.data.is_met_by(job.scenario):
         raise InputError("data: changed since the sweep began; start the sweep again")
     return with_sources(job.scenario, job.sources)

@@ -9,6 +9,7 @@ from fedorbit.network.passes import Passes
 from fedorbit.orchestrator.api import run
 from fedorbit.orchestrator.deploy.compose import write_compose
 from fedorbit.orchestrator.sweep.cells import Job
+from fedorbit.orchestrator.sweep.data_identity import DataIdentity
 from fedorbit.plugin_imports import Imports
 from fedorbit.scenario.loading import format_scenario, load_scenario
 from fedorbit.scenario.schema import Scenario
@@ -80,7 +81,7 @@ def test_contacts_covers_and_lists_an_object_in_no_plane(files):
 def test_a_sweep_knows_elements_by_their_content(files, tmp_path):
     def cell_of(path):
         scenario = load_scenario("ring", files | {"constellation.elements": path})
-        return Job(scenario, "data", {}, Imports(), "source", "cpu").folder
+        return Job(scenario, DataIdentity("data", "", None), {}, Imports(), "source", "cpu").folder
 
     birds, moved = tmp_path / "birds.tle", tmp_path / "moved.tle"
     moved.write_bytes(birds.read_bytes())

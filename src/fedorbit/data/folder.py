@@ -35,7 +35,7 @@ class Folder(DataSource):
     def read_from(self, path: Path) -> Contents:
         with ExitStack() as stack:
             layout = read_layout(path, stack.enter_context(image_files(path)))
-            limits.check_counts(len(layout.files), len(layout.class_names))
+            limits.check_counts(len(layout.files), len(layout.class_names), self.settings.targets)
             form, notes = self.choose_form(path, layout)
             limits.check_image_shape(form.height_px, form.width_px, form.channels)
             batches = _batches(layout, form, stack.pop_all())

@@ -10,11 +10,15 @@ MAX_CHANNELS = 512
 MAX_CLASSES = 25_000
 MAX_SAMPLES = 20_000_000
 MAX_IMAGE_FILE_BYTES = 1 << 30
+MAX_TABLE_BYTES = 1 << 28
 
 
-def check_counts(samples: int, classes: int) -> None:
-    if not 2 <= classes <= MAX_CLASSES:
-        raise InputError(f"data: a data set needs 2 to {MAX_CLASSES:,} classes, not {classes:,}")
+def check_counts(samples: int, classes: int, form: str) -> None:
+    fewest = 2 if form in ("class", "mask") else 1
+    if not fewest <= classes <= MAX_CLASSES:
+        raise InputError(
+            f"data: a data set needs {fewest} to {MAX_CLASSES:,} classes, not {classes:,}"
+        )
     if samples > MAX_SAMPLES:
         raise InputError(f"data: {samples:,} images are too many; use at most {MAX_SAMPLES:,}")
 

@@ -16,6 +16,7 @@ from fedorbit.errors import InputError
 
 
 class Published(Folder):
+    target_forms = ("class",)
     title: ClassVar[str]
     downloads: ClassVar[tuple[Download, ...]]
     roots: ClassVar[tuple[str, ...]]

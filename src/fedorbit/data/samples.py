@@ -16,10 +16,12 @@ class Samples:
     rows: NDArray[np.int64]
     """The rows of `images` that belong to these samples; no other row is read."""
     labels: NDArray[np.int64]
-    """The class of each of `rows`."""
+    """The class of each of `rows`, or its main class where the targets have another form."""
     channel_mean: NDArray[np.float32]
     channel_std: NDArray[np.float32]
     """Both in the units of `images`."""
+    targets: NDArray[Any] | None = None
+    """The whole set's, indexed by `rows` as `images` is. None where `labels` are the targets."""
 
     def __len__(self) -> int:
         return len(self.rows)

@@ -46,6 +46,8 @@ class So2Sat(DataSource):
         classes: Literal["urban", "all"] = "urban"
         """The ten urban classes, or all 17."""
 
+    target_forms = ("class",)
+
     def files(self) -> list[Path]:
         if self.settings.path is None:
             raise InputError(f"data.path: So2Sat (52 GB) is not downloaded for you; {_MEND}")

@@ -1,8 +1,8 @@
 """What a data source provides. The built-in sources and users' plug-ins share this base."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -11,21 +11,27 @@ from numpy.typing import ArrayLike, NDArray
 from pydantic import ValidationError
 
 from fedorbit.data.files import files_under
-from fedorbit.data.settings import DataSettings
+from fedorbit.data.settings import DataSettings, TargetForm
+from fedorbit.data.targets import DESCRIPTIONS
 from fedorbit.errors import InputError
 from fedorbit.settings import Settings as SettingsBase
 
 
 @dataclass(frozen=True)
 class Batch:
-    """Any number of images, with their classes."""
+    """Any number of images, with their targets."""
 
     images: ArrayLike
     """(N, height, width, channels), or (N, height, width). All but uint8 is stored as float32."""
     labels: ArrayLike
-    """Each image's index into the class names."""
+    """As `settings.targets` asks. `class`: (N) indices into the class names. `classes`: (N, C) of
+    0 and 1. `mask`: (N, height, width) indices, -1 to ignore a pixel. `values`: (N, K) numbers."""
     is_test: ArrayLike | None = None
     """The source's own split, for the batch or for each image. None leaves it to the seed."""
+    names: Sequence[str | int] | None = None
+    """Each image's file or id, by which a table's `file` column finds it."""
+    gaps: ArrayLike | None = None
+    """True where a pixel of `images` is only filled in, so that the statistics leave it out."""
 
 
 @dataclass(frozen=True)
@@ -41,6 +47,10 @@ class Contents:
     """The row for each image, in the order of `batches`, where the two orders differ."""
     notes: Sequence[str] = ()
     """What the user should know, such as files left out. Repeated at every run."""
+    tables: Mapping[str, bytes] = field(default_factory=dict)
+    """The data's own CSV tables, by their path among `Batch.names`; see `data.locations`."""
+    reading: Mapping[str, Any] = field(default_factory=dict)
+    """How image files were brought to one form, for `fedorbit.data.reading.read_like`."""
 
 
 class DataSource(ABC):
@@ -51,10 +61,18 @@ class DataSource(ABC):
 
     generated: ClassVar[bool] = False
     """Whether the images are made up, so that summaries can say so."""
+    target_forms: ClassVar[tuple[TargetForm, ...]] = tuple(DESCRIPTIONS)
+    """The values of `settings.targets` that the source can meet."""
 
     def __init__(self, settings: DataSettings, say: Callable[[str], None]) -> None:
         self.settings = settings
         self.say = say
+        if settings.targets not in self.target_forms:
+            has = " or ".join(DESCRIPTIONS[form] for form in self.target_forms)
+            raise InputError(
+                f"task.name: this task needs {DESCRIPTIONS[settings.targets]}, and {settings.name}"
+                f" has {has}; choose another task, or another data.name"
+            )
         try:
             self.options: Any = self.Settings.model_validate(settings.options)
         except ValidationError as error:

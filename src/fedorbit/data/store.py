@@ -5,6 +5,7 @@ import json
 import os
 import shutil
 from collections.abc import Iterator
+from contextlib import ExitStack
 from itertools import chain
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -15,29 +16,42 @@ from numpy.typing import NDArray
 from fedorbit.data import limits
 from fedorbit.data.batches import Piece
 from fedorbit.data.dataset import dataset_folder
-from fedorbit.data.source import Contents
+from fedorbit.data.source import Contents, DataSource
 from fedorbit.data.staging import lock_for
+from fedorbit.data.targets import main_classes
 from fedorbit.errors import InputError
 
 _SEAL = "seal.txt"
 
 
 def store_dataset(
-    pieces: Iterator[Piece], contents: Contents, generated: bool, staging: Path
-) -> str:
-    """Write a data set under `staging`, move it into the cache whole, and return its digest."""
-    folder = staging / "dataset"
+    pieces: Iterator[Piece], contents: Contents, source: DataSource, staging: Path
+) -> tuple[str, list[str] | None]:
+    """Write a data set under `staging` and move it into the cache whole.
+
+    Returns its digest, and the name of each row where the source gave names.
+    """
+    folder, form = staging / "dataset", source.settings.targets
     folder.mkdir()
-    columns = _write_images(folder / "images.npy", pieces, contents)
+    streamed = ["images"] if form == "class" else ["images", "targets"]
+    columns = _write_pieces(folder, streamed, pieces, contents)
+    names = columns.pop("names").tolist() if "names" in columns else None
+    # Runs resume by the digest, so a data set holds nothing that its form does not need.
+    if (columns["valid_shares"] == 1).all():
+        del columns["valid_shares"]
+    if form == "class":
+        columns["labels"] = columns.pop("targets")
+    else:
+        columns["labels"] = main_classes(np.load(folder / "targets.npy", mmap_mode="r"), form)
     if "is_test" in columns and len(np.unique(columns["is_test"])) < 2:
         raise InputError("data: the source's own split needs both training and test images")
     for name, column in columns.items():
         np.save(folder / f"{name}.npy", column)
     about = {
         "class_names": [str(name) for name in contents.class_names],
-        "generated": generated,
+        "generated": source.generated,
         "has_split": "is_test" in columns,
-    }
+    } | ({} if form == "class" else {"targets": form})
     (folder / "about.json").write_text(json.dumps(about))
     digest = _flush_and_digest(folder)
     (folder / _SEAL).write_text(_describe_files(folder))
@@ -46,7 +60,7 @@ def store_dataset(
         if not is_whole(digest):
             shutil.rmtree(dataset_folder(digest), ignore_errors=True)
             folder.rename(dataset_folder(digest))
-    return digest
+    return digest, names
 
 
 def is_whole(digest: str) -> bool:
@@ -79,35 +93,41 @@ def _flush_and_digest(folder: Path) -> str:
     return digest.hexdigest()[:32]
 
 
-def _write_images(
-    path: Path, pieces: Iterator[Piece], contents: Contents
+def _write_pieces(
+    folder: Path, streamed: list[str], pieces: Iterator[Piece], contents: Contents
 ) -> dict[str, NDArray[Any]]:
-    """Stream the images to `path`, and return the arrays that have an entry for each."""
+    """Write the `streamed` fields to files as they come, and return the others, by row."""
     first = next(pieces)
-    model = first.images[0]
-    limits.check_disk_space(path.parent, (contents.samples or 0) * model.nbytes)
-    names = ["labels", "channel_moments", *([] if first.is_test is None else ["is_test"])]
-    parts: dict[str, list[NDArray[Any]]] = {name: [] for name in names}
+    models = {name: getattr(first, name)[0] for name in streamed}
+    sample_bytes = sum(model.nbytes for model in models.values())
+    limits.check_disk_space(folder, (contents.samples or 0) * sample_bytes)
+    parts: dict[str, list[NDArray[Any]]] = {
+        name: [] for name, given in vars(first).items() if given is not None and name not in models
+    }
     samples = 0
     # Plain writes, because the dirty pages of a memory map would count as this process's memory.
-    with path.open("wb") as file:
-        header_bytes = _write_header(file, model, 0)
+    with ExitStack() as stack:
+        files = {name: stack.enter_context((folder / f"{name}.npy").open("wb")) for name in models}
+        header_bytes = {name: _write_header(files[name], models[name], 0) for name in models}
         for piece in chain([first], pieces):
-            if contents.rows is None:
-                file.write(piece.images.data)
-            else:
-                for row, image in zip(contents.rows[samples:], piece.images, strict=False):
-                    file.seek(header_bytes + int(row) * model.nbytes)
-                    file.write(image.data)
+            for name, file in files.items():
+                array = getattr(piece, name)
+                if contents.rows is None:
+                    file.write(array.data)
+                    continue
+                for row, sample in zip(contents.rows[samples:], array, strict=False):
+                    file.seek(header_bytes[name] + int(row) * sample.nbytes)
+                    file.write(sample.data)
             samples += len(piece.images)
-            for name in names:
-                parts[name].append(getattr(piece, name))
-        _write_header(file, model, samples)
+            for name, part in parts.items():
+                part.append(np.asarray(getattr(piece, name), object if name == "names" else None))
+        for name, file in files.items():
+            _write_header(file, models[name], samples)
     rows = np.arange(samples) if contents.rows is None else contents.rows
     if not np.array_equal(np.sort(rows), np.arange(samples)):
         raise InputError(f"data: the source's rows must hold each of 0 to {samples - 1} once")
     order = np.argsort(rows)
-    return {name: np.concatenate(parts[name])[order] for name in names}
+    return {name: np.concatenate(part)[order] for name, part in parts.items()}
 
 
 def _write_header(file: BinaryIO, model: NDArray[Any], samples: int) -> int:

@@ -1,7 +1,8 @@
 """Generated tiles that look a little like land cover, for runs with no download.
 
 A class is a pattern, drawn at a random angle, place and scale over uneven ground and under cloud
-and sensor noise. Its colour is only a hint, so a model has to learn shapes and textures.
+and sensor noise. Its colour is only a hint, so a model has to learn shapes and textures. Targets
+other than one class come from the scenes of `landscapes`.
 """
 
 from collections.abc import Callable, Iterator
@@ -12,14 +13,18 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field
 
+from fedorbit.data.landscapes import CLOUD, COVER_NAMES, draw_scene
 from fedorbit.data.limits import MAX_SAMPLES
+from fedorbit.data.noise import Grid, smooth_noise
 from fedorbit.data.source import Batch, Contents, DataSource
 from fedorbit.errors import InputError
 from fedorbit.seeding import random_stream
 
-Grid = NDArray[np.float32]
 _TILE_SIZE_PX = 32
 _PIXELS_PER_BATCH = 1 << 17
+_TILES_PER_SCENE = 10
+# A class is among a tile's labels if it covers this much of it.
+_PRESENT_SHARE = 0.05
 
 # From -1 or less (dark) to 1 or more (bright). `u` and `v` span about -1 to 1 across
 # the tile, and `rough` is fine-grained noise.
@@ -42,7 +47,7 @@ class Synthetic(DataSource):
         samples: int = Field(10_000, ge=10, le=MAX_SAMPLES)
         """How many tiles, shared evenly among the classes."""
         classes: int = Field(10, ge=2, le=100)
-        """Past ten, the patterns repeat in other colours."""
+        """For classification. Past ten, the patterns repeat in other colours."""
 
     generated = True
 
@@ -55,17 +60,38 @@ class Synthetic(DataSource):
         return []
 
     def read(self) -> Contents:
-        names = [f"{name}{lap if lap > 1 else ''}" for lap in range(1, 11) for name in _PATTERNS]
-        return Contents(names[: self.options.classes], self._batches(), self.options.samples)
+        samples, size_px = self.options.samples, self.settings.image_size or _TILE_SIZE_PX
+        notes = []
+        if self.settings.targets == "class":
+            laps = ["", *range(2, 11)]
+            names = [f"{name}{lap}" for lap in laps for name in _PATTERNS][: self.options.classes]
+            batches = self._patterns(size_px)
+        else:
+            names = ["cloud share"] if self.settings.targets == "values" else list(COVER_NAMES)
+            batches = self._scenes(size_px)
+            if "classes" in self.settings.options:
+                notes.append(f"data.options.classes is unused: this task has {', '.join(names)}")
+        lines = "".join(f"{row},{row // _TILES_PER_SCENE}\n" for row in range(samples))
+        tables = {"locations.csv": f"file,scene\n{lines}".encode()}
+        return Contents(names, batches, samples, notes=notes, tables=tables)
 
-    def _batches(self) -> Iterator[Batch]:
-        size_px = self.settings.image_size or _TILE_SIZE_PX
-        step = max(1, _PIXELS_PER_BATCH // size_px**2)
+    def _steps(self, step: int) -> Iterator[NDArray[np.int64]]:
         for start in range(0, self.options.samples, step):
-            rows = np.arange(start, min(start + step, self.options.samples))
+            yield np.arange(start, min(start + step, self.options.samples))
+
+    def _patterns(self, size_px: int) -> Iterator[Batch]:
+        for rows in self._steps(max(1, _PIXELS_PER_BATCH // size_px**2)):
             labels = rows % self.options.classes
             # A fixed seed: this is one data set, whichever seed the scenario has.
-            yield Batch(_draw_tiles(labels, size_px, random_stream(0, "tiles", start)), labels)
+            tiles = _draw_tiles(labels, size_px, random_stream(0, "tiles", int(rows[0])))
+            yield Batch(tiles, labels, names=rows.tolist())
+
+    def _scenes(self, size_px: int) -> Iterator[Batch]:
+        for scene, rows in enumerate(self._steps(_TILES_PER_SCENE)):
+            tiles, masks = draw_scene(scene, len(rows), size_px)
+            shares = (masks[..., None] == np.arange(len(COVER_NAMES))).mean(axis=(1, 2))
+            forms = {"mask": masks, "classes": shares >= _PRESENT_SHARE, "values": shares[:, CLOUD]}
+            yield Batch(tiles, forms[self.settings.targets], names=rows.tolist())
 
 
 def _draw_tiles(
@@ -81,13 +107,13 @@ def _draw_tiles(
     angle, zoom = each(0, 2 * np.pi), each(0.7, 1.3)
     cos, sin = zoom * np.cos(angle), zoom * np.sin(angle)
     u, v = cos * x + sin * y, cos * y - sin * x
-    rough = _smooth_noise(count, size_px, 12, draws)
+    rough = smooth_noise(count, size_px, 12, draws)
     feature = np.empty_like(rough)
     for index, pattern in enumerate(_PATTERNS.values()):
         own = labels % len(_PATTERNS) == index
         feature[own] = np.clip(pattern(u[own], v[own], rough[own]), -1, 1)
-    relief = each(4, 32) * feature + each(3, 12) * _smooth_noise(count, size_px, 7, draws)
-    cloud = np.clip(0.5 * _smooth_noise(count, size_px, 3, draws) + each(-1.0, 0.0), 0, 0.9)
+    relief = each(4, 32) * feature + each(3, 12) * smooth_noise(count, size_px, 7, draws)
+    cloud = np.clip(0.5 * smooth_noise(count, size_px, 3, draws) + each(-1.0, 0.0), 0, 0.9)
 
     palette = random_stream(0, "tile colours").normal(0, 1, (100, 2, 3))[labels]
     ground = (95, 110, 85) + 7 * palette[:, 0] + draws.normal(0, 11, (count, 3))
@@ -96,14 +122,3 @@ def _draw_tiles(
     bands = ground_rgb + each(-15, 15) + tint_rgb * relief
     bands += cloud * (215 - bands) + each(10, 40) * (draws.random(bands.shape, np.float32) - 0.5)
     return np.moveaxis(np.clip(bands, 0, 255).astype(np.uint8), 0, 3)
-
-
-def _smooth_noise(count: int, size_px: int, knots: int, draws: np.random.Generator) -> Grid:
-    """Normal noise on a grid of `knots` squared, interpolated to each pixel."""
-    places = np.linspace(0, knots - 1, size_px)
-    below = np.minimum(places.astype(int), knots - 2)
-    weight = (places - below).astype(np.float32)[:, None]
-    noise = draws.standard_normal((count, knots, knots), np.float32)
-    for _ in range(2):
-        noise = (noise[:, below] * (1 - weight) + noise[:, below + 1] * weight).swapaxes(1, 2)
-    return np.ascontiguousarray(noise)

@@ -3,9 +3,11 @@
 from collections.abc import Mapping
 from pathlib import Path
 
+from fedorbit.data.limits import MAX_TABLE_BYTES
 from fedorbit.network.plan_nodes import plan_content
 from fedorbit.orbits.fleet import elements_content
 from fedorbit.scenario.schema import Scenario
+from fedorbit.scenario.text_files import read_limited
 
 
 def with_copies(
@@ -17,6 +19,10 @@ def with_copies(
         copy = Path("plugins", section, Path(scenario.section(section).name).name)
         copies[copy] = source
         scenario = scenario.with_keys(section, name=copy.as_posix())
+    if scenario.data.locations:
+        copy = Path("locations", scenario.data.locations.name)
+        copies[copy] = read_limited(scenario.data.locations, MAX_TABLE_BYTES)
+        scenario = scenario.with_keys("data", locations=copy)
     if scenario.constellation.elements:
         copy = Path("elements", scenario.constellation.elements.name)
         copies[copy] = elements_content(scenario.constellation)

@@ -31,6 +31,7 @@ PLUGIN_SECTIONS = ("data", "model", "strategy", *CODEC_SECTIONS)
 _NAMED_SECTIONS = *CODEC_SECTIONS, "links.uplink_radio", "links.downlink_radio", "links.isl.radio"
 _PATH_KEYS = (
     ("data", "path"),
+    ("data", "locations"),
     ("constellation", "elements"),
     ("ground", "stations"),
     ("links", "plan"),
@@ -137,8 +138,10 @@ def format_scenario(scenario: Scenario) -> str:
 
 
 def input_files(scenario: Scenario) -> dict[str, Path]:
-    """The plug-in, element, plan and station files that the scenario was loaded from, by key."""
+    """The plug-in, location, element, plan and station files that the scenario names, by key."""
     files = {f"{section}.name": path for section, path in plugin_files(scenario).items()}
+    if scenario.data.locations:
+        files["data.locations"] = scenario.data.locations
     if scenario.constellation.elements:
         files["constellation.elements"] = scenario.constellation.elements
     if scenario.links.plan:
