@@ -2,6 +2,11 @@ FROM python:3.11-slim
 
 ENV PIP_NO_CACHE_DIR=1 PIP_ROOT_USER_ACTION=ignore PYTHONUNBUFFERED=1
 
+# rasterio's wheel links to expat, which the slim image lacks.
+RUN apt-get update \
+    && apt-get install -y --no-install-recommends libexpat1 \
+    && rm -r /var/lib/apt/lists/*
+
 # The CPU build is a tenth of the size of the default one. Its dependencies come from PyPI, below.
 RUN pip install --no-deps torch==2.13.0 --index-url https://download.pytorch.org/whl/cpu
 

@@ -2,7 +2,6 @@ import io
 import struct
 import tarfile
 import zlib
-from importlib.util import find_spec
 
 import numpy as np
 import pytest
@@ -212,11 +211,12 @@ BANDS = {"photometric": "minisblack", "planarconfig": "contig"}
 LOSSLESS = {
     "grey": (encoded(DEEP[..., 0].astype(np.uint8)), DEEP[..., :1].astype(np.uint8)),
     "png grey": (png_16_bit(DEEP[..., :1]), DEEP[..., :1]),
-    "png grey alpha": (png_16_bit(DEEP[..., :2]), DEEP[..., :1]),
+    "png grey alpha": (png_16_bit(DEEP[..., :2]), DEEP[..., :2]),
     "png rgb": (png_16_bit(DEEP[..., :3]), DEEP[..., :3]),
-    "png rgba": (png_16_bit(DEEP[..., :4]), DEEP[..., :3]),
+    "png rgba": (png_16_bit(DEEP[..., :4]), DEEP[..., :4]),
     "tiff big-endian": (tiff(DEEP[..., 0], byteorder=">"), DEEP[..., :1]),
-    "tiff rgba": (tiff(DEEP[..., :4], photometric="rgb"), DEEP[..., :3]),
+    "tiff rgba": (tiff(DEEP[..., :4], photometric="rgb"), DEEP[..., :4]),
+    "tiff lzw 13 bands": (lzw_tiff(DEEP, **BANDS), DEEP),
     "tiff lzw grey": (encoded(DEEP[..., 0], "TIFF", compression="tiff_lzw"), DEEP[..., :1]),
     "tiff lzw rgb": (lzw_tiff(DEEP[..., :3], photometric="rgb"), DEEP[..., :3]),
     "tiff lzw signed": (lzw_tiff(DEEP[..., 0].astype(np.int16)), DEEP[..., :1].astype(np.int16)),
@@ -240,12 +240,6 @@ def test_depth_and_bands_are_kept(prepare, pair, name):
     assert np.array_equal(dataset.images[1], expected)
 
 
-@pytest.mark.skipif(find_spec("imagecodecs") is not None, reason="the codec is installed")
-def test_a_missing_codec_is_named(refusal, pair):
-    data = lzw_tiff(DEEP, **BANDS)
-    assert refusal("folder", pair(data, data)).endswith("pip install imagecodecs")
-
-
 def test_eight_bit_white_is_white_among_sixteen_bit_images(prepare, pair):
     deep = png_16_bit(np.full((8, 8, 3), 300))
     assert values(prepare("folder", pair(flat(255), deep), image_size=2)) == [65_535, 300]
@@ -256,8 +250,8 @@ BROKEN = {
     "text": (b"<html>", "not a JPEG, PNG"),
     "cut png": (encoded(DEEP[..., :3].astype(np.uint8))[:80], "truncated"),
     "cut tiff": (tiff(DEEP[..., 0])[:-20], "cannot decode"),
-    "pages": (tiff(DEEP, photometric="minisblack"), "a stack of pages"),
-    "nan": (tiff(np.full((4, 4), np.nan, np.float32)), "NaN"),
+    "pages": (tiff(np.stack([DEEP[..., :3]] * 2), photometric="rgb"), "a stack of 2 images"),
+    "complex": (tiff(np.ones((4, 4), np.complex64)), "complex numbers"),
     "bands": (tiff(DEEP, **BANDS), "has 13 bands"),
 }
 
@@ -288,8 +282,9 @@ def test_a_damaged_member_is_named(refusal, tmp_path):
 def test_bad_paths_and_options(refusal, tmp_path, pair):
     assert refusal("folder").startswith("data.path: folder needs it")
     assert "absent does not exist" in refusal("folder", tmp_path / "absent")
-    assert "takes no options; remove classes" in refusal("folder", options={"classes": 3})
+    assert "takes no options; remove classes" in refusal("eurosat", options={"classes": 3})
     path = pair(flat(0, 1, 3000), flat(0, 1, 3000))
+    assert "no use for it" in refusal("folder", path, options={"ignore": 3})
     assert refusal("folder", path).startswith("data.image_size: images of 3000 x 1 pixels")
     (path / "a/2.png").symlink_to("nowhere")
     assert "a/2.png" in refusal("folder", path)

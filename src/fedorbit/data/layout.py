@@ -1,29 +1,30 @@
 """Reading classes and the split from the folders that images lie in."""
 
 from collections import Counter
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from itertools import takewhile
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
-from fedorbit.data.archives import ImageFile
+from fedorbit.data.archives import SourceFile
 from fedorbit.errors import InputError
 
-_SPLITS = {
+SPLITS = {
     **dict.fromkeys(["train", "training"], "train"),
     **dict.fromkeys(["test", "testing"], "test"),
     **dict.fromkeys(["val", "valid", "validation"], "val"),
 }
+_VALIDATION_NOTE = "There is no labelled test folder, so the validation folder is tested on"
 
 
 @dataclass(frozen=True)
 class Layout:
-    """The images that are used, in the order given, and what their folders say of each."""
+    """The images that are used, in the order given."""
 
-    files: list[ImageFile]
-    class_names: list[str]
-    labels: NDArray[np.int64]
+    files: list[SourceFile]
     is_test: NDArray[np.bool_] | None
     rows: NDArray[np.int64]
     """Each file's place when sorted by split, class and name, whatever order it was stored in."""
@@ -32,18 +33,49 @@ class Layout:
 
 @dataclass(frozen=True, slots=True)
 class _Placed:
-    file: ImageFile
+    file: SourceFile
     below: tuple[str, ...]
     """The file's path below the folder being looked at."""
 
 
-def read_layout(container: Path, files: list[ImageFile]) -> Layout:
-    """Make sense of `[top/...][train|test|val/]class/[...]image`."""
-    if not files:
-        raise InputError(
-            f"data.path: {container} holds no images; give a folder or archive with a folder of"
-            " JPEG, PNG or TIFF files for each class"
+def shared_depth(files: list[SourceFile]) -> int:
+    """How many folders lie on top of all the files, and so say nothing about any."""
+    levels = zip(*(file.parts[:-1] for file in files), strict=False)
+    return len(list(takewhile(lambda names: len(set(names)) == 1, levels)))
+
+
+def split_in(folders: Iterable[str]) -> str | None:
+    return next((SPLITS[name.lower()] for name in folders if name.lower() in SPLITS), None)
+
+
+def arrange(
+    container: Path, files: list[SourceFile], splits: Mapping[tuple[str, ...], str | None]
+) -> Layout:
+    """The layout of the files that have targets, from the split that each is in, if any."""
+    inside = {
+        split: sorted(parts for parts, own in splits.items() if own == split)
+        for split in (None, "train", "test", "val")
+    }
+    test = inside["test"] or inside["val"]
+    train = inside["train"] if test and inside["train"] else inside["train"] + inside[None]
+    if not train:
+        raise InputError(f"data.path: {container} has targets only for test and validation images")
+    row_of = {parts: row for row, parts in enumerate(train + test)}
+    used = [file for file in files if file.parts in row_of]
+    rows = np.array([row_of[file.parts] for file in used], np.int64)
+    notes = [_VALIDATION_NOTE] if test and not inside["test"] else []
+    if left_out := [parts for parts in splits if parts not in row_of]:
+        notes.append(
+            f"Left out {len(left_out):,} images that are for neither training nor testing, such as"
+            f" {'/'.join(min(left_out))}"
         )
+    return Layout(used, rows >= len(train) if test else None, rows, notes)
+
+
+def read_class_layout(
+    container: Path, files: list[SourceFile]
+) -> tuple[Layout, list[str], NDArray[np.int64]]:
+    """Make sense of `[top/...][train|test|val/]class/[...]image`; with class names and labels."""
     folders = _descend([_Placed(file, file.parts) for file in files])
     splits = _by_split(folders)
     notes = []
@@ -54,12 +86,17 @@ def read_layout(container: Path, files: list[ImageFile]) -> Layout:
         # A test folder with no class folders is unlabelled, as in most competitions.
         test = splits.get("test") or splits.get("val", [])
         if test and not splits.get("test"):
-            notes.append("There is no labelled test folder, so the validation folder is tested on")
+            notes.append(_VALIDATION_NOTE)
     train_classes = {placed.below[0] for placed in train}
+    if {name.lower() for name in train_classes} == {"images", "masks"}:
+        raise InputError(
+            f"data.path: {container} holds images and masks, not classes; set task.name to"
+            " segmentation"
+        )
     if len(train_classes) < 2:
         raise InputError(
             f"data.path: {container} has fewer than two class folders; put each class's images in"
-            " a folder of its own, and give the folder above those"
+            " a folder of its own, and give the folder above those, or choose another task.name"
         )
     if unknown := [placed for placed in test if placed.below[0] not in train_classes]:
         raise InputError(
@@ -85,9 +122,8 @@ def read_layout(container: Path, files: list[ImageFile]) -> Layout:
             f"Left out {len(left_out):,} images that are in no training or test class, such as"
             f" {'/'.join(min(left_out))}"
         )
-    return Layout(
-        used, class_names, labels, is_test.astype(np.bool_) if test else None, rows, notes
-    )
+    layout = Layout(used, is_test.astype(np.bool_) if test else None, rows, notes)
+    return layout, class_names, labels
 
 
 def _in_order(images: list[_Placed]) -> list[_Placed]:
@@ -112,7 +148,7 @@ def _step_down(images: list[_Placed]) -> list[_Placed]:
 
 def _by_split(folders: dict[str, list[_Placed]]) -> dict[str, list[_Placed]]:
     """The labelled images of each split; nothing where `train` is a class, beside `bus`."""
-    names = {name: _SPLITS[name.lower()] for name in sorted(folders) if name.lower() in _SPLITS}
+    names = {name: SPLITS[name.lower()] for name in sorted(folders) if name.lower() in SPLITS}
     splits = {split: _step_down(folders[name]) for name, split in names.items()}
     if len(splits) < 2 and not splits.get("train"):
         return {}

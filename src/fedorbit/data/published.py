@@ -4,18 +4,17 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import ClassVar
 
-import numpy as np
-
 from fedorbit.data.archives import files_behind
 from fedorbit.data.download import Download, fetch
 from fedorbit.data.folder import Folder, form_of
 from fedorbit.data.layout import Layout
-from fedorbit.data.pixels import Form
-from fedorbit.data.source import Contents
+from fedorbit.data.reading import Reading
+from fedorbit.data.source import Contents, DataSource
 from fedorbit.errors import InputError
 
 
 class Published(Folder):
+    Settings = DataSource.Settings  # type: ignore[assignment]
     target_forms = ("class",)
     title: ClassVar[str]
     downloads: ClassVar[tuple[Download, ...]]
@@ -39,14 +38,21 @@ class Published(Folder):
         names = [*self.roots, *(download.file_name for download in self.downloads)]
         return next((self.path / name for name in names if (self.path / name).exists()), self.path)
 
-    def choose_form(self, path: Path, layout: Layout) -> tuple[Form, list[str]]:
-        side_px, eight_bits = self.published_size_px, np.dtype(np.uint8)
+    def choose_reading(
+        self, path: Path, layout: Layout, class_names: list[str]
+    ) -> tuple[Reading, list[str]]:
+        side_px, form = self.published_size_px, form_of(layout.files[0])
         known = set(self.class_names.split())
-        if missing := sorted(known - set(layout.class_names)):
+        if missing := sorted(known - set(class_names)):
             raise self._refusal(path, f"it has no class {missing[0]}")
-        if extra := sorted(set(layout.class_names) - known):
+        if extra := sorted(set(class_names) - known):
             raise self._refusal(path, f"it has a class {extra[0]}")
-        if form_of(layout.files[0]) != Form(side_px, side_px, 3, eight_bits):
+        if (form.height_px, form.width_px, form.channels, form.dtype) != (
+            side_px,
+            side_px,
+            3,
+            "u1",
+        ):
             raise self._refusal(path, f"its images are not {side_px} x {side_px} in 8-bit RGB")
         notes = []
         if (found := len(layout.files)) != self.samples:
@@ -54,7 +60,7 @@ class Published(Folder):
         if layout.is_test is not None:
             notes.append(f"This copy of {self.title} has a split of its own, which is used")
         size_px = self.settings.image_size or self.default_size_px
-        return Form(size_px, size_px, 3, eight_bits), notes
+        return Reading(size_px, size_px, 3, "uint8", ["uint8"]), notes
 
     def _refusal(self, path: Path, reason: str) -> InputError:
         return InputError(

@@ -8,7 +8,8 @@ from pathlib import PurePosixPath
 from fedorbit.errors import InputError
 from fedorbit.scenario.text_files import CsvTable, as_text
 
-TABLE_NAMES = ("locations.csv", "labels.csv")
+LABELS_FILE = "labels.csv"
+TABLE_NAMES = ("locations.csv", LABELS_FILE)
 _FILE_COLUMNS = ("file", "filename", "file_name", "path", "image", "image_name", "image_id", "id")
 
 
@@ -36,6 +37,7 @@ class SampleTable:
             )
         self.titles = self._table.heading[-1][1]
         """The columns as they are written."""
+        self.delimiter = self._table.delimiter
         self.file_column = self.columns.index(_files(self.columns)[0])
 
     def rows(self) -> Iterator[Row]:
