@@ -16,7 +16,7 @@ from fedorbit.data.partition import partition_dataset
 from fedorbit.data.prepare import prepare_dataset
 from fedorbit.scenario.loading import load_scenario
 from fedorbit.scenario.schema import Scenario
-from fedorbit.training.model import build_model
+from fedorbit.training.building import build_model
 
 EAGER_ROUNDS = 2
 

@@ -10,11 +10,14 @@ from numpy.typing import NDArray
 from torch import nn
 
 from fedorbit.data.samples import Samples
+from fedorbit.training.aids import Aids
 from fedorbit.training.batches import load_batch
+from fedorbit.training.building import build_model
 from fedorbit.training.descent import Descent
 from fedorbit.training.inference import use_one_thread
-from fedorbit.training.model import Model, build_model
+from fedorbit.training.loss import Loss
 from fedorbit.training.settings import ModelSettings, TrainingSettings
+from fedorbit.training.tasks.built_in import Classification
 
 Step = Callable[[NDArray[np.int64]], None]
 
@@ -64,12 +67,12 @@ def step_times_ms(
     return ours_ms, min(eager_ms)
 
 
-def _fedorbit_step(model: Model, samples: Samples) -> Step:
-    descent = Descent(model, TrainingSettings())
+def _fedorbit_step(model: nn.Module, samples: Samples) -> Step:
+    descent = Descent(model, TrainingSettings(), Loss(Classification(None, ()), Aids()))
     return lambda picks: descent.step(descent.gradient(load_batch(samples, picks)))
 
 
-def _eager_step(lenet: Model, samples: Samples, memory_format: torch.memory_format) -> Step:
+def _eager_step(lenet: nn.Module, samples: Samples, memory_format: torch.memory_format) -> Step:
     conv1, conv2, fc1, fc2, fc3 = lenet.children()
     relu, pool = nn.ReLU(inplace=True), nn.MaxPool2d(2)
     network = nn.Sequential(

@@ -23,6 +23,6 @@ RUN pip install --no-deps /source \
         /var/lib/fedorbit/cache /var/lib/fedorbit/secret /var/lib/fedorbit/unfinished
 
 ENV FEDORBIT_CACHE=/var/lib/fedorbit/cache GRPC_VERBOSITY=ERROR MALLOC_ARENA_MAX=1 \
-    OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 MKL_NUM_THREADS=1
+    HF_HOME=/var/lib/fedorbit/cache/huggingface OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 MKL_NUM_THREADS=1
 USER 10001:10001
 ENTRYPOINT ["fedorbit"]

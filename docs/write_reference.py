@@ -31,6 +31,8 @@ def groups_in(annotation: Any, path: str) -> Iterator[tuple[type[BaseModel], str
 
 def rows(section: type[BaseModel], prefix: str) -> Iterator[str]:
     for name, field in section.model_fields.items():
+        if prefix + name == "data.targets":
+            continue  # It follows from the task.
         value = field.get_default(call_default_factory=True)
         if not isinstance(value, BaseModel) or isinstance(value, CodecChoice):
             default = "required"

@@ -4,7 +4,7 @@ import sys
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from fedorbit.errors import InputError
 from fedorbit.scenario.loading import load_scenario
@@ -18,7 +18,10 @@ from .records.ownership import require_resumable, require_room_for_run
 from .records.reader import RunResult, open_run
 from .records.writer import RUNS, new_folder
 
-__all__ = ["RunResult", "open_run", "resume", "run"]
+if TYPE_CHECKING:
+    from .prediction.trained_model import TrainedModel
+
+__all__ = ["Observer", "RunResult", "load_model", "open_run", "resume", "run"]
 
 
 def run(
@@ -81,6 +84,18 @@ def resume(
         from .engine.running import resume_folder
 
         return resume_folder(path, overrides or {}, cluster, observer or Observer(), device, speed)
+
+
+def load_model(
+    run: str | Path, name: str = "ground", *, with_prior: bool = False
+) -> "TrainedModel":
+    """A model of a finished run, as a torch module that takes pixels. It runs the run's plug-ins.
+
+    `with_prior` adds a client's class prior, as `personal` is scored under the logit shift.
+    """
+    from .prediction.trained_model import open_model
+
+    return open_model(Path(run), name, with_prior)
 
 
 def refuse_windows() -> None:

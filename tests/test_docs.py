@@ -36,7 +36,8 @@ def blocks(page, language):
 
 
 def test_the_manuals_strategies_and_model_run(run_tiny, tmp_path):
-    median, own_loop, model, _ = blocks("extending.md", "python")
+    median, own_loop, *_ = blocks("extending.md", "python")
+    (model,) = blocks("models.md", "python")
     files = {
         "median.py": median,
         "sign.py": median + "\n" + textwrap.indent(own_loop, "    "),

@@ -15,6 +15,7 @@ from rich.table import Table
 from fedorbit.scenario.schema import Scenario
 
 from ..engine.observer import Observer
+from ..pages.chart import titled
 from ..pages.facts import counted
 from ..pages.live import LiveView
 from ..records.reader import RunResult
@@ -97,10 +98,12 @@ class TerminalDisplay(Observer):
         self._bar.stop()
         summary, noun = result.summary, self._client_noun
         traffic = ", ".join(f"{link} {decimal(size)}" for link, size in summary["bytes"].items())
+        count = summary["accuracy_rounds"]
+        basis = f"the mean of the last {count} rounds" if count > 1 else "in the last round"
         lines = [
             f"\nFinished {summary['rounds_done']} rounds in {summary['wall_s']:.0f} s,"
             f" training on {summary['samples_trained']:,} samples.",
-            f"Accuracy in percent, the mean of the last {summary['accuracy_rounds']} rounds:",
+            f"{titled(summary.get('score', 'accuracy'))} in percent, {basis}:",
             *(_accuracy_line(scope, value, noun) for scope, value in result.accuracy.items()),
             *self._target_lines(result),
             f"Rounds in contact, by {noun}: {', '.join(map(str, summary['visible_rounds']))}",

@@ -12,7 +12,7 @@ Source = Annotated[
     str,
     typer.Argument(
         metavar="SCENARIO",
-        help="A YAML file, or a preset: demo, eurosat, ring, crosslink, iridium, starlink,"
+        help="A YAML file, or a preset: demo, eurosat, ring, crosslink, clouds, iridium, starlink,"
         " paper-eurosat, paper-so2sat or paper-resisc45.",
     ),
 ]

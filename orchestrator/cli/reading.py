@@ -1,5 +1,6 @@
 """Commands that read a scenario or a run, and train nothing."""
 
+import sys
 from pathlib import Path
 from typing import Annotated
 
@@ -56,6 +57,23 @@ def report(
 
     for path in write_reports(folders, out, figures, force):
         print(f"Wrote {path}")
+
+
+def predict(
+    folder: Annotated[Path, typer.Argument(metavar="RUN", help="A finished run's folder.")],
+    images: Annotated[list[Path], typer.Argument(metavar="IMAGE...", help="Files, or folders.")],
+    model: Annotated[str, typer.Option(metavar="NAME", help="ground, or orbit-N.")] = "ground",
+    prior: Annotated[bool, typer.Option("--prior", help="Add that orbit's class prior.")] = False,
+    out: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="For masks. [default: predictions]")
+    ] = None,
+    force: Force = False,
+) -> None:
+    """Apply a run's model to images: print their classes as CSV, or write their masks."""
+    from ..prediction.files import predict_files
+    from ..prediction.trained_model import open_model
+
+    predict_files(open_model(folder, model, prior), images, out, force, sys.stdout)
 
 
 def export(

@@ -23,8 +23,9 @@ from fedorbit.names import node_names
 from fedorbit.nodes.host import node_class
 from fedorbit.scenario.loading import with_sources
 from fedorbit.scenario.schema import Scenario
+from fedorbit.training.building import build_model
 from fedorbit.training.inference import use_one_thread, warm_up
-from fedorbit.training.model import build_model
+from fedorbit.training.tasks.registry import build_task
 from fedorbit.transport.access import Access
 from fedorbit.transport.server import HostServer
 
@@ -83,7 +84,8 @@ def _load_code(scenario: Scenario, sources: Mapping[str, bytes], dataset_digest:
     classes = len(dataset.class_names)
     model = build_model(scenario.model, dataset.image_shape, classes, scenario.seed)
     ones = np.ones(dataset.image_shape[-1], np.float32)
-    warm_up(model, dataset.samples(np.arange(0), ones, ones), scenario.training)
+    task = build_task(scenario.task, dataset.class_names)
+    warm_up(model, dataset.samples(np.arange(0), ones, ones), scenario.training, task)
 
 
 def _serve(access: Access, earlier: Entry | None, reply: Callable[[Entry], None]) -> None:

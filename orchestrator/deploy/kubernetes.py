@@ -10,7 +10,7 @@ from zipfile import ZIP_DEFLATED, ZipFile, ZipInfo
 
 from fedorbit.errors import InputError
 from fedorbit.scenario.copies import with_copies
-from fedorbit.scenario.loading import format_scenario, load_scenario, plugin_sources
+from fedorbit.scenario.loading import format_scenario, input_files, load_scenario, plugin_sources
 from fedorbit.scenario.schema import Scenario
 from fedorbit.scenario.yaml_text import format_yaml
 
@@ -76,6 +76,8 @@ def _with_data(scenario: Scenario, data: str | None) -> tuple[Scenario, str | No
 
 def _packed(scenario: Scenario) -> bytes:
     """A zip file without dates, so that the same inputs give the same run's name."""
+    if "model.weights" in input_files(scenario):
+        raise InputError("model.weights: pods cannot see this file; give a Hugging Face name")
     scenario, copies = with_copies(scenario, plugin_sources(scenario))
     for section, key in (("data", "locations"), ("constellation", "elements"), ("links", "plan")):
         if path := getattr(getattr(scenario, section), key):

@@ -1,9 +1,10 @@
 """Everything that is settled before launch. Bad input surfaces here, before any work."""
 
 from collections.abc import Callable, Mapping, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
+from torch import nn
 
 from fedorbit.agents.checks import checked_state
 from fedorbit.agents.registry import agent_classes, build_method
@@ -19,10 +20,16 @@ from fedorbit.network.passes import Passes, tau_max
 from fedorbit.network.planning import Planner
 from fedorbit.scenario.loading import plugin_sources, scenario_imports, with_sources
 from fedorbit.scenario.schema import Scenario
-from fedorbit.state import Array, State, encode_arrays, read_only
+from fedorbit.state import Array, State, Weights, encode_arrays, read_only
+from fedorbit.training.batches import targets_at
+from fedorbit.training.building import build_model
 from fedorbit.training.device import check_device
 from fedorbit.training.inference import use_one_thread, warm_up
-from fedorbit.training.model import Model, build_model, flattened_maps, layer_roles, weights_of
+from fedorbit.training.model import frozen_of, layout_of, weights_of
+from fedorbit.training.pretrained import weights_digest
+from fedorbit.training.roles import find_roles
+from fedorbit.training.start_weights import load_start_weights
+from fedorbit.training.tasks.registry import build_task
 from fedorbit.transport.api import MAX_PAYLOAD_BYTES, Parcel
 from fedorbit.transport.node_pb2 import Header, Setup
 from fedorbit.watchdog import Watchdog
@@ -34,6 +41,8 @@ class Experiment:
         self.device, self.watchdog = device, Watchdog(scenario.recovery.stall_s)
         if scenario.needs_tau_max:
             scenario = scenario.with_keys("strategy", tau_max=tau_max(scenario))
+        if scenario.training.schedule == "cosine" and not scenario.training.cosine_s:
+            scenario = scenario.with_keys("training", cosine_s=scenario.rounds * scenario.round_s)
         self.scenario = scenario
         self.check_faults(scenario)
         self.plugin_sources = plugin_sources(scenario)
@@ -53,15 +62,21 @@ class Experiment:
         )
         statistics = partition.channel_mean, partition.channel_std
         self.test_samples = dataset.samples(partition.test_rows, *statistics)
-        model = self.watchdog.before_launch("model.name", self._try_model)
+        self.task = build_task(scenario.task, dataset.class_names)
+        # Before the watchdog starts, since it may be a download.
+        self.weights_digest = scenario.model.weights and weights_digest(scenario.model.weights)
+        model = self.watchdog.before_launch("model.name", partial(self._try_model, say))
+        self.frozen, self.first_names = frozen_of(model), layout_of(model).first_names
         self.first_weights = State(weights_of(model)).as_stored().model
         self.model_bytes = len(encode_arrays(self.first_weights))
-        if self.model_bytes > MAX_PAYLOAD_BYTES:
+        self.frozen_bytes = sum(array.nbytes for array in self.frozen.values())
+        if self.model_bytes + self.frozen_bytes > MAX_PAYLOAD_BYTES:
             raise InputError(
                 f"model.name: the model is over {MAX_PAYLOAD_BYTES:,} bytes; shrink it"
             )
-        self.mission = self._mission(model)
+        self.mission = self._mission()
         self.watchdog.before_launch("strategy.name", self._try_method)
+        self.watchdog.before_launch("task.name", self._try_task)
         self.has_backhaul = scenario.links.backhaul and self.method.uses_backhaul
         self.plan = planner.plan(self.has_backhaul)
         isl = scenario.links.isl
@@ -90,11 +105,26 @@ class Experiment:
         end_s = scenario.rounds * scenario.round_s
         return any(span_s(fault, scenario)[0] < end_s for fault in faults)
 
-    def build_model(self) -> Model:
-        classes = len(self.dataset.class_names)
-        return build_model(
-            self._model_settings, self.dataset.image_shape, classes, self.scenario.seed
+    def is_untrained(self, weights: Weights) -> bool:
+        return all(
+            np.array_equal(weights[name], first) for name, first in self.first_weights.items()
         )
+
+    def build_model(self) -> nn.Module:
+        shape, classes = self.dataset.image_shape, len(self.dataset.class_names)
+        return build_model(self._model_settings, shape, classes, self.scenario.seed, self.frozen)
+
+    @cached_property
+    def priors(self) -> list[Array | None]:
+        """Of each client's training targets."""
+        by_plane, statistics = self.partition.train_rows, self.test_samples
+        shards = [rows for plane in by_plane for rows in plane]
+        if self.scenario.has_relays:
+            shards = list(map(np.concatenate, by_plane))
+        own = (
+            self.dataset.samples(r, statistics.channel_mean, statistics.channel_std) for r in shards
+        )
+        return [self.task.prior(targets_at(samples, slice(None))) for samples in own]
 
     def briefing(
         self,
@@ -148,13 +178,34 @@ class Experiment:
         }
         return [text for text, holds in in_force.items() if holds] + self._method_assumptions
 
-    def _try_model(self) -> Model:
+    def _try_model(self, say: Callable[[str], None]) -> nn.Module:
         use_one_thread()
-        scenario, classes = self.scenario, len(self.dataset.class_names)
+        scenario, settings = self.scenario, self.scenario.model
+        shape, classes = self.dataset.image_shape, len(self.dataset.class_names)
         # From the file's own name, so that an error points there.
-        model = build_model(scenario.model, self.dataset.image_shape, classes, scenario.seed)
-        warm_up(model, self.test_samples, scenario.training, self.device)
+        model = build_model(settings, shape, classes, scenario.seed)
+        for line in load_start_weights(model, settings.weights) if settings.weights else ():
+            say(line)
+        warm_up(model, self.test_samples, scenario.training, self.task, self.device)
+        self.roles = find_roles(model, settings, shape, classes)
+        if self.roles.remark:
+            say(self.roles.remark)
         return model
+
+    def _try_task(self) -> None:
+        """So that a slip in a plug-in shows now, and not at the first scoring."""
+        task, targets = self.task, targets_at(self.test_samples, slice(2))
+        outputs = np.zeros(
+            (len(targets), *task.output_shape(*self.dataset.image_shape[:2])), np.float32
+        )
+        with np.errstate(all="ignore"):
+            float(task.score(np.asarray(task.tally(outputs, targets))))
+        if self.method.aids.needs_prior and task.prior(targets) is None:
+            raise InputError(
+                f"strategy: logit_shift and label_smoothing need class shares, which"
+                f" {type(task).__name__} does not have; set strategy.logit_shift to false and"
+                " strategy.label_smoothing to 0"
+            )
 
     def _try_method(self) -> None:
         self.method = build_method(self.scenario.strategy, self.mission)
@@ -166,10 +217,9 @@ class Experiment:
                 first_state(dict(weights)), first_state, weights
             )
 
-    def _mission(self, model: Model) -> Mission:
+    def _mission(self) -> Mission:
         scenario, by_plane = self.scenario, self.partition.class_counts
-        features, class_rows = layer_roles(model)
-        parameters = {name for name, _ in model.named_parameters(remove_duplicate=False)}
+        features, class_rows, buffers, flattened_maps, _ = self.roles
         by_satellite = read_only(np.vstack(by_plane))
         satellites = node_names(self.plane_sizes, has_relays=False)[1:]
         return Mission(
@@ -178,9 +228,9 @@ class Experiment:
             else by_satellite,
             frozenset(features),
             frozenset(class_rows),
-            frozenset(model.state_dict().keys() - parameters),
+            frozenset(buffers),
             scenario.seed,
-            flattened_maps(model),
+            flattened_maps,
             tuple(scenario.clients),
             dict(zip(satellites, by_satellite, strict=True)),
             scenario.evaluation.convention == "paper",
@@ -196,7 +246,8 @@ class Experiment:
             "plan": self.plan.table.view(np.uint8),
         }
         maps = {name: np.array(count) for name, count in self.mission.flattened_maps.items()}
-        return State(self.first_weights, {"launch": arrays, "maps": maps}).encode()
+        extras = {"launch": arrays, "maps": maps, "frozen": self.frozen}
+        return State(self.first_weights, extras).encode()
 
     def _arrays_of(self, node: str) -> bytes:
         if role_of(node) != "satellite":

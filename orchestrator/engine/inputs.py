@@ -26,6 +26,7 @@ def inputs_of(experiment: "Experiment", rounds_done: int) -> dict[str, Any]:
     tree = scenario.model_dump(mode="json", exclude={"rounds", "recovery", "faults"})
     tree["data"]["path"] = experiment.dataset.digest
     tree["data"]["locations"] = experiment.partition.groups_digest
+    tree["model"]["weights"] = experiment.weights_digest
     # Stations and faults can be thousands, and this is written at every commit.
     lists = {
         "ground.stations": tree["ground"].pop("stations"),

@@ -1,5 +1,6 @@
 """The rows of the round under way. Each is written where its decision is made."""
 
+import math
 from collections import Counter
 
 from fedorbit.scenario.schema import whole_steps
@@ -17,6 +18,7 @@ class Journal:
     def begin_round(self, index: int) -> None:
         self.record, self.end_s = RoundRecord(index), (index + 1) * self._round_s
         self._merges: Counter[str] = Counter()
+        self._loss_total, self._loss_samples = 0.0, 0
 
     def round_at(self, time_s: float | None) -> int | None:
         """The present instant belongs to the round under way, even at its very end."""
@@ -37,6 +39,16 @@ class Journal:
         when = self.record.round, self._clock.now_s
         row = EventRow(*when, node, event, subject, bundle, payload, value, reason)
         self.record.events.append(row)
+
+    def add_loss(self, total: float, samples: int) -> None:
+        """One that is not finite would hide the rest, and shows in `merges.csv` anyway."""
+        if math.isfinite(total):
+            self._loss_total += total
+            self._loss_samples += samples
+
+    @property
+    def mean_loss(self) -> float | None:
+        return self._loss_total / self._loss_samples if self._loss_samples else None
 
     def merge(self, node: str, merge: Merge) -> None:
         head = self.record.round, self._clock.now_s, node, self._merges[node]

@@ -128,7 +128,8 @@ def _prepare(scenario: Scenario, cluster: Cluster, observer: Observer, device: s
     # First without the model, since planning a large fleet's contacts takes a while.
     cluster.check_fits(scenario)
     experiment = Experiment(scenario, observer.say, device)
-    cluster.check_fits(scenario, experiment.model_bytes)
+    # A process has fewer copies of the frozen tensors than of the rest.
+    cluster.check_fits(scenario, experiment.model_bytes + experiment.frozen_bytes // 2)
     return experiment
 
 

@@ -1,23 +1,24 @@
-"""Accuracy of the orbits' and the ground's models on the test data."""
+"""The scores of the orbits' and the ground's models on the test data."""
 
-import hashlib
-from collections.abc import Sequence
+import math
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache, partial
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
+from torch import nn
 
 from fedorbit.agents.checks import checked_weights
 from fedorbit.agents.statelessness import Unchanged
 from fedorbit.cores import usable_cores
 from fedorbit.names import GROUND, role_of
-from fedorbit.state import State, Weights, encode_arrays
-from fedorbit.training.aids import log_shares
-from fedorbit.training.batches import Shard
+from fedorbit.state import Array, State, Weights
+from fedorbit.training.batches import Shard, targets_at
 from fedorbit.training.device import device_context
-from fedorbit.training.inference import predict, use_one_thread
-from fedorbit.training.model import Model, load_weights
+from fedorbit.training.inference import predict_in_parts, use_one_thread
+from fedorbit.training.model import load_weights
+from fedorbit.training.tasks import Task
 from fedorbit.watchdog import Background
 
 from .checkpoint import Draft
@@ -37,19 +38,6 @@ class Models:
 
     def names(self) -> list[str]:
         return [*(f"orbit-{plane}" for plane in range(len(self.orbits))), "ground"]
-
-    def files(self) -> dict[str, bytes]:
-        """Each model as a safetensors file."""
-        named = dict(zip(self.names(), [*self.orbits, self.ground], strict=True))
-        return {f"{name}.safetensors": encode_arrays(weights) for name, weights in named.items()}
-
-    def digest(self) -> str:
-        """SHA-256 over the tensors of each orbit's model and then the ground's, in name order."""
-        digest = hashlib.sha256()
-        for weights in [*self.orbits, self.ground]:
-            for name in sorted(weights):
-                digest.update(weights[name].tobytes())
-        return digest.hexdigest()
 
 
 def read_models(experiment: Experiment, saved: Draft) -> Models:
@@ -93,93 +81,107 @@ class Scores:
     """Of `ground` and each `orbit-N` on all test data, by class; None for a class with none."""
 
 
-def score(
-    orbit_hits: Sequence[NDArray[np.bool_]],
-    ground_hits: NDArray[np.bool_],
-    test_client: NDArray[np.int64],
-    redrawn_client: NDArray[np.int64],
-    shifted_hits: Sequence[NDArray[np.bool_]] | None = None,
-) -> Scores:
-    """`hits` say, for each test sample, whether a model classes it correctly.
+class Tallies(NamedTuple):
+    """One model's, on parts of the test data. A part with no sample has none."""
 
-    `shifted_hits` are those of each orbit's model with the orbit's class prior, for `personal`.
-    """
+    on_all: Array
+    on_own: Array | None = None
+    """With its client's prior, if the logit shift is on."""
+    on_redrawn: Array | None = None
 
-    def percent(hits: NDArray[np.bool_]) -> float:
-        return 100 * float(hits.mean())
 
-    def on_own_data(
-        hits: Sequence[NDArray[np.bool_]], owners: NDArray[np.int64]
-    ) -> dict[int, float]:
-        return {p: percent(hits[p][owners == p]) for p in np.unique(owners).tolist()}
+def score(task: Task, orbits: Sequence[Tallies], ground: Tallies) -> Scores:
+    def percents(tallies: Iterable[Array | None]) -> dict[int, float]:
+        scored = {at: float(task.score(t)) for at, t in enumerate(tallies) if t is not None}
+        # As a model that has diverged gets under a task of values.
+        return {at: each if math.isfinite(each) else 0.0 for at, each in scored.items()}
 
-    personal = on_own_data(orbit_hits if shifted_hits is None else shifted_hits, test_client)
-    general = {plane: percent(orbit_hits[plane]) for plane in personal}
+    personal = percents(each.on_own for each in orbits)
+    general = percents(None if each.on_own is None else each.on_all for each in orbits)
     accuracy = {
         "personal": np.mean([*personal.values()]),
         "spread": np.ptp([*personal.values()]),
         "general": np.mean([*general.values()]),
-        "ground": percent(ground_hits),
-        "redrawn": np.mean([*on_own_data(orbit_hits, redrawn_client).values()]),
+        "ground": percents([ground.on_all])[0],
+        "redrawn": np.mean([*percents(each.on_redrawn for each in orbits).values()]),
     }
     return Scores({scope: float(value) for scope, value in accuracy.items()}, personal, general)
 
 
-def recall(hits: NDArray[np.bool_], labels: NDArray[np.int64], classes: int) -> list[float | None]:
-    """The percent of each class that was hit, to a tenth."""
-    found, totals = (
-        np.bincount(each, minlength=classes).tolist() for each in (labels[hits], labels)
-    )
-    return [
-        round(100 * n / total, 1) if total else None for n, total in zip(found, totals, strict=True)
-    ]
+def recall(found: Array, totals: Array) -> list[float | None]:
+    """The percent of each class that was found, to a tenth."""
+    pairs = zip(found.tolist(), totals.tolist(), strict=True)
+    return [round(100 * n / total, 1) if total else None for n, total in pairs]
 
 
 class Scorer:
     def __init__(self, experiment: Experiment) -> None:
         self._experiment = experiment
-        self._models: dict[int, Model] = {}
+        self._models: dict[int, nn.Module] = {}
         """One for each thread."""
         self._device_context = device_context(experiment.device)
         self._test_data = Shard(experiment.test_samples, experiment.device)
 
     def __call__(self, models: Models) -> Scores:
         experiment, everyone = self._experiment, [*models.orbits, models.ground]
-        shifts = np.zeros((len(everyone), len(experiment.dataset.class_names)), np.float32)
-        if experiment.method.aids.logit_shift:
-            shifts[:-1] = log_shares(experiment.mission.class_counts)
         # One pass serves all who hold the same model.
         holders: dict[frozenset[int], list[int]] = {}
         for index, weights in enumerate(everyone):
             holders.setdefault(frozenset(map(id, weights.values())), []).append(index)
-        labels, unmarked = experiment.test_samples.labels, iter(holders.values())
-        hits, shifted_hits = np.empty((2, len(everyone), len(labels)), bool)
+        unmarked, tallies = iter(holders.values()), dict[int, Tallies]()
+        shifts = experiment.priors if experiment.method.aids.logit_shift else []
 
         def mark(thread: int) -> None:
             use_one_thread()
             for indices in unmarked:
                 with experiment.watchdog.guard(lambda: self._test_data.batches_loaded):
-                    logits = self._device_context(
-                        partial(self._logits, thread, everyone[indices[0]])
-                    )
-                hits[indices] = logits.argmax(axis=1) == labels
-                for index in indices:
-                    shifted_hits[index] = (logits + shifts[index]).argmax(axis=1) == labels
+                    work = partial(self._tally, thread, everyone[indices[0]], indices, shifts)
+                    tallies.update(self._device_context(work))
 
         threads = range(min(usable_cores(), len(holders)))
         for marking in [Background(partial(mark, thread)) for thread in threads]:
             marking.result()
-        owners = experiment.partition.test_client, experiment.partition.redrawn_client
-        scores = score(list(hits[:-1]), hits[-1], *owners, list(shifted_hits[:-1]))
-        recalls = [recall(row, labels, shifts.shape[1]) for row in hits]
-        by_model = dict(zip(models.names(), recalls, strict=True))
-        if all(np.array_equal(models.ground[n], a) for n, a in experiment.first_weights.items()):
+        in_order, task = [tallies[index] for index in range(len(everyone))], experiment.task
+        with experiment.watchdog.guard(), np.errstate(all="ignore"):
+            scores = score(task, in_order[:-1], in_order[-1])
+            counts = zip(
+                models.names(), (task.recall(each.on_all) for each in in_order), strict=True
+            )
+            by_model = {name: recall(*pair) for name, pair in counts if pair}
+        if experiment.is_untrained(models.ground):
             scores.accuracy["ground"] = None
-            del by_model[GROUND]
+            by_model.pop(GROUND, None)
         return replace(scores, recall=by_model)
 
-    def _logits(self, thread: int, weights: Weights) -> NDArray[np.float32]:
+    def _tally(
+        self, thread: int, weights: Weights, holders: Sequence[int], shifts: Sequence[Array | None]
+    ) -> dict[int, Tallies]:
+        experiment, partition = self._experiment, self._experiment.partition
         if thread not in self._models:
-            self._models[thread] = self._experiment.build_model().to(self._experiment.device)
+            self._models[thread] = experiment.build_model().to(experiment.device)
         load_weights(self._models[thread], weights)
-        return predict(self._models[thread], self._test_data)
+        sums: dict[tuple[str, int], Array] = {}
+
+        def add(key: tuple[str, int], outputs: Array, targets: Array) -> None:
+            with np.errstate(all="ignore"):
+                sums[key] = sums.get(key, 0) + np.asarray(experiment.task.tally(outputs, targets))
+
+        for part, outputs in predict_in_parts(self._models[thread], self._test_data):
+            add(("all", 0), outputs, targets := targets_at(experiment.test_samples, part))
+            for index in holders:
+                if (own := partition.test_client[part] == index).any():
+                    add(
+                        ("own", index),
+                        shifted(outputs[own], shifts[index] if shifts else None),
+                        targets[own],
+                    )
+                if (own := partition.redrawn_client[part] == index).any():
+                    add(("redrawn", index), outputs[own], targets[own])
+        return {
+            index: Tallies(sums["all", 0], sums.get(("own", index)), sums.get(("redrawn", index)))
+            for index in holders
+        }
+
+
+def shifted(outputs: Array, prior: Array | None) -> Array:
+    return outputs if prior is None else outputs + prior.reshape(-1, *[1] * (outputs.ndim - 2))

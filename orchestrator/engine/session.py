@@ -16,6 +16,7 @@ from ..records.summary import Summary
 from ..records.writer import RunFolder
 from .checkpoint import Checkpoint, Commit
 from .experiment import Experiment
+from .exports import model_hash, result_files
 from .inputs import inputs_of
 from .observer import Observer
 from .rounds import RoundPlayer
@@ -75,10 +76,10 @@ class Session:
         with suppress(NodeLostError):
             self._supervisor.call_roll()
         self._refuse_run_of_dropped_updates()
-        models = self._player.models(self._commit)
-        files = {f"models/{name}": content for name, content in models.files().items()}
+        experiment, models = self._experiment, self._player.models(self._commit)
+        files = experiment.watchdog.run(lambda: result_files(experiment, models))
         self._folder.write_files(files, is_durable=True)
-        self._summary.status, self._summary.model_hash = "finished", models.digest()
+        self._summary.status, self._summary.model_hash = "finished", model_hash(experiment, models)
         self._publish()
 
     def _refuse_run_of_dropped_updates(self) -> None:

@@ -138,6 +138,7 @@ class Simulator:
             "time_s": self._journal.end_s,
             "visible": sorted({mission.client_index(node) for node in self._visible}),
             "samples_trained": int(sum(trained)),
+            "loss": self._journal.mean_loss,
             "queued_bytes": queued_bytes,
             "oldest_bundle_age_s": ages_s,
         }
@@ -199,6 +200,7 @@ class Simulator:
                 return reply
             self._timers.active_s[node] = self._trainings.due_s(node) or now_s
             self._trainings.end(node, "training_ended", reply.samples_trained)
+            self._journal.add_loss(reply.loss_total, reply.loss_samples)
         for action in reply.actions:
             self._carry_out(node, action)
         return reply

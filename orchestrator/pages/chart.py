@@ -139,3 +139,8 @@ def rows_height_px(rows: int) -> int:
 def shortened(text: str, most: int = 28) -> str:
     text = " ".join(text.split())
     return text if len(text) <= most else text[: most - 1] + "…"
+
+
+def titled(words: str) -> str:
+    """With a capital first, and the rest as it is: `mean IoU` becomes `Mean IoU`."""
+    return words[:1].upper() + words[1:]

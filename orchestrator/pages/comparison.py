@@ -38,9 +38,9 @@ _COSTS: dict[str, Callable[[dict[str, Any]], float]] = {
     "ISL (MB)": lambda summary: summary["bytes"][ISL] / 1e6,
 }
 _FIGURES = (
-    ("personal", "Personal accuracy", "personal", False),
-    ("personal-by-bytes", "Personal accuracy against bytes", "personal", True),
-    ("general", "General accuracy", "general", False),
+    ("personal", "Personal {}", "personal", False),
+    ("personal-by-bytes", "Personal {} against bytes", "personal", True),
+    ("general", "General {}", "general", False),
     ("spread", "Best client minus worst", "spread", False),
 )
 
@@ -60,11 +60,12 @@ def comparison_report(name: str, groups: Sequence[Group], unfinished_cells: int 
     names = list(dict.fromkeys(group.name for group in groups))
     panels = list(dict.fromkeys(group.panel for group in groups))
     drawn: dict[str, list[Chart]] = {}
+    scores = sorted({summary["score"] for own in summaries for summary in own})
     for number, panel in enumerate(panels[:_MOST_PANELS], 1):
         own = [group for group in groups if group.panel == panel][:_MOST_CURVES]
         curves = [_curve(group, names.index(group.name)) for group in own]
         suffix = re.sub(r"[^a-z0-9.]+", "-", f" {number} {panel.lower()}")[:80].rstrip("-")
-        drawn[panel] = _charts(curves, suffix if len(panels) > 1 else "")
+        drawn[panel] = _charts(curves, suffix if len(panels) > 1 else "", " or ".join(scores))
 
     every = [summary for own in summaries for summary in own]
     notices = []
@@ -77,6 +78,8 @@ def comparison_report(name: str, groups: Sequence[Group], unfinished_cells: int 
             f"Figures show at most {_MOST_PANELS} panels of {_MOST_CURVES} curves; the table has"
             " every row."
         )
+    if len(scores) > 1:
+        notices.append(f"These runs have different scores: {', '.join(scores)}.")
     notices += filter(None, [pace_note(every)])
     columns = ["seeds", *(f"{scope} (%)" for scope in _SCOPES), *_COSTS]
     rows = [(group, _cells(own)) for group, own in zip(groups, summaries, strict=True)]
@@ -109,7 +112,11 @@ def _summary(folder: Path) -> dict[str, Any]:
         has_target = bool(read_scenario_keys(folder)["evaluation"].get("target"))
         kept = {key: summary[key] for key in ("status", "accuracy", "assumptions")}
         kept |= {key: summary[key] for key in ("pacing", "to_target") if key in summary}
-        return kept | {"costs": costs, "has_target": has_target}
+        return kept | {
+            "score": summary.get("score", "accuracy"),
+            "costs": costs,
+            "has_target": has_target,
+        }
 
 
 def _assumptions(summaries: Sequence[dict[str, Any]]) -> dict[str, int]:
@@ -135,7 +142,7 @@ def _curve(group: Group, index: int) -> _Curve:
     return _Curve(group.name, index, shared, history.bin_rounds)
 
 
-def _charts(curves: Sequence[_Curve], suffix: str) -> list[Chart]:
+def _charts(curves: Sequence[_Curve], suffix: str, score_name: str) -> list[Chart]:
     charts = []
     for key, title, scope, is_by_bytes in _FIGURES:
         bands: list[Mark] = []
@@ -155,9 +162,13 @@ def _charts(curves: Sequence[_Curve], suffix: str) -> list[Chart]:
         note = "Lines are means over seeds, and bands one sample deviation each way." * bool(bands)
         note += thinning(max(curve.bin_rounds for curve in curves), "last scoring")
         x_axis = Axis(GROUND_TRAFFIC if is_by_bytes else HOURS, (0, reach or 1))
-        y_title = "Spread (points)" if scope == "spread" else f"{scope.capitalize()} accuracy (%)"
+        y_title = (
+            "Spread (points)" if scope == "spread" else f"{scope.capitalize()} {score_name} (%)"
+        )
         y_axis = Axis(y_title, (0, 100))
-        charts.append(Chart(key + suffix, title, note, x_axis, y_axis, bands + lines))
+        charts.append(
+            Chart(key + suffix, title.format(score_name), note, x_axis, y_axis, bands + lines)
+        )
     return charts
 
 

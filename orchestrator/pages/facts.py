@@ -63,8 +63,8 @@ def _accuracy_tiles(history: History, summary: dict[str, Any]) -> list[Tile]:
         spread = f"{accuracy['spread']:.1f} points, best to worst {history.client_noun}"
         ground = basis if "ground" in percents else "untrained"
     return [
-        ("Personal accuracy", percents.get("personal", "–"), spread),
-        ("General accuracy", percents.get("general", "–"), basis),
+        (f"Personal {history.score_name}", percents.get("personal", "–"), spread),
+        (f"General {history.score_name}", percents.get("general", "–"), basis),
         ("Ground's model", percents.get("ground", "–"), ground),
     ]
 

@@ -1,4 +1,4 @@
-"""A run's figures of accuracy, traffic, staleness, batteries and classes."""
+"""A run's figures of scores, loss, traffic, staleness, batteries and classes."""
 
 from collections import defaultdict
 from dataclasses import replace
@@ -26,10 +26,10 @@ from .chart import (
     rows_height_px,
     series,
     style,
+    titled,
 )
 from .history import History
 
-ACCURACY = Axis("Accuracy (%)", (0, 100))
 GROUND_TRAFFIC = "Traffic to and from the ground (MB)"
 SCOPES: dict[Scope, str] = {
     "personal": "each {}'s model on its own test data",
@@ -49,7 +49,9 @@ def accuracy_by_time(history: History) -> Chart:
     if history.pacing == "rounds":
         note += " Rounds set the pace, so these times depend on round_s."
     marks = _by_scope(history, hours, history.span_h)
-    return Chart("accuracy", "Accuracy", note, _time(history), ACCURACY, marks)
+    return Chart(
+        "accuracy", titled(history.score_name), note, _time(history), _score_axis(history), marks
+    )
 
 
 def accuracy_by_bytes(history: History) -> Chart:
@@ -57,7 +59,14 @@ def accuracy_by_bytes(history: History) -> Chart:
     note = "The same scorings, against the sum of uplink, downlink and backhaul until then."
     x = Axis(GROUND_TRAFFIC, (0, history.ground_mb or 1))
     marks = _by_scope(history, sent_mb, history.ground_mb or 1)
-    return Chart("accuracy-by-bytes", "Accuracy against bytes", note, x, ACCURACY, marks)
+    return Chart(
+        "accuracy-by-bytes",
+        f"{titled(history.score_name)} against bytes",
+        note,
+        x,
+        _score_axis(history),
+        marks,
+    )
 
 
 def accuracy_by_client(history: History) -> Chart:
@@ -80,7 +89,25 @@ def accuracy_by_client(history: History) -> Chart:
         ]
     else:
         marks = []
-    return Chart("orbits", f"Accuracy of each {noun}", note, _time(history), ACCURACY, marks)
+    return Chart(
+        "orbits",
+        f"{titled(history.score_name)} of each {noun}",
+        note,
+        _time(history),
+        _score_axis(history),
+        marks,
+    )
+
+
+def loss(history: History) -> Chart | None:
+    if not history.losses:
+        return None
+    hours, losses = np.transpose(list(history.losses.values()))
+    note = "The mean over the samples of the trainings that ended in a round."
+    note += thinning(history.bin_rounds, "last")
+    y = Axis("Loss", (min(0, losses.min()), 1.05 * max(losses.max(), 1e-9)))
+    line = series(0, "loss", hours, losses)
+    return Chart("loss", "Training loss", note, _time(history), y, [line], has_legend=False)
 
 
 def traffic(history: History) -> Chart:
@@ -147,7 +174,7 @@ def class_figures(folder: Path, summary: dict[str, Any], history: History) -> li
         if not history.scenario.has_relays:
             names = {f"orbit-{at}": client for at, client in enumerate(history.clients)}
             models = [names.get(model, model) for model in models]
-        note = "The share of each class's test samples that a model got right at the last scoring."
+        note = "The share of each class in the test data that a model found at the last scoring."
         heat = Heat(np.arange(len(models) + 1) - 0.5, percents, "Recall (%)", 100)
         charts.append(_by_class("recall", "Recall by class", note, "Model", models, classes, heat))
     return charts
@@ -186,6 +213,10 @@ def _by_scope(history: History, x: list[float], reach: float) -> list[Mark]:
             level = Line([0, reach], [least] * 2, style(index)[0], f"{scope} target")
             marks.append(replace(level, width=1, dashed=True))
     return marks
+
+
+def _score_axis(history: History) -> Axis:
+    return Axis(f"{titled(history.score_name)} (%)", (0, 100))
 
 
 def _time(history: History) -> Axis:

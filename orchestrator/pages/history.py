@@ -66,6 +66,7 @@ class History:
         self.scenario, self.rows, self.clients = scenario, Rows(scenario), scenario.clients
         self.client_noun = "orbit" if scenario.has_relays else "satellite"
         self.pacing: str | None = summary.get("pacing", "rounds")
+        self.score_name: str = summary.get("score", "accuracy")
         bins = min(_MOST_BINS, max(_FEWEST_BINS, _MOST_CELLS // len(self.rows.names)))
         self.bin_rounds = max(1, math.ceil(rounds / bins))
         self.span_h = max(rounds, 1) * scenario.round_s / HOUR_S
@@ -78,6 +79,8 @@ class History:
         self.bins: dict[int, Bin] = {}
         self.scorings: dict[int, Scoring] = {}
         """The last in each bin."""
+        self.losses: dict[int, tuple[float, float]] = {}
+        """The last in each bin, after its hour."""
         self.transfers: dict[tuple[str, int, int], float] = {}
         """Uplink, downlink or failed; row; step of `resolution_h`: the hour of the first."""
         self.faulty_h: defaultdict[int, list[tuple[float, float]]] = defaultdict(list)
@@ -125,6 +128,8 @@ class History:
             if charge and earlier.charge_percent:
                 charge = min(charge[0], earlier.charge_percent[0]), charge[1]
         self.bins[place] = Bin(self.hours, self.totals.link_bytes, staleness, charge)
+        if line.get("loss") is not None:
+            self.losses[place] = self.hours, line["loss"]
         if "accuracy" in line:
             personal = line["orbits"]["personal"]
             self.scorings[place] = Scoring(self.hours, self.ground_mb, line["accuracy"], personal)

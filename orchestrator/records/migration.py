@@ -26,6 +26,7 @@ OLD_BEHAVIOUR = {
     "strategy.pacing": "rounds",
     "strategy.clients": "planes",
     "links.isl.topology": "ring",
+    "model.send_frozen": True,
     "compute.least_training_s": 0.0,
     "evaluation.convention": "paper",
 }

@@ -9,10 +9,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from fedorbit.errors import InputError
+from fedorbit.errors import InputError, suggest
 from fedorbit.scenario.yaml_text import read_yaml_mapping
 
-from .schema import FORMAT_VERSION
+from .schema import COLUMNS, FORMAT_VERSION, GROWING_TABLES, TABLES
+from .tables import Table
 
 if TYPE_CHECKING:
     from fedorbit.scenario.schema import Scenario
@@ -32,6 +33,31 @@ class RunResult:
     def accuracy(self) -> dict[str, Any]:
         """personal, spread, general, ground and redrawn, in percent. ground may be None."""
         return dict(self.summary["accuracy"])
+
+    def table(self, name: str) -> list[dict[str, Any]]:
+        """Committed rows, as `pandas.DataFrame` takes them: `rounds`, `scores`, or a CSV's stem."""
+        if name == "rounds":
+            plain = (
+                {k: v for k, v in line.items() if not isinstance(v, dict)} for line in self.rounds
+            )
+            return [
+                row | line.get("accuracy", {}) for row, line in zip(plain, self.rounds, strict=True)
+            ]
+        if name == "scores":
+            return [
+                {"round": line["round"], "client": int(client), "personal": percent}
+                | {"general": line["orbits"]["general"][client]}
+                for line in self.rounds
+                for client, percent in line.get("orbits", {}).get("personal", {}).items()
+            ]
+        if name not in TABLES:
+            raise InputError(
+                f"there is no table {name!r}; {suggest(name, ['rounds', 'scores', *TABLES])}"
+            )
+        with reading(self.folder):
+            done = len(self.rounds) if name in GROWING_TABLES else None
+            rows = Table(self.folder, TABLES[name], self.summary).rows(done)
+            return [dict(zip(COLUMNS[name], row, strict=True)) for row in rows]
 
 
 def open_run(folder: str | Path) -> RunResult:

@@ -14,6 +14,7 @@ from pydantic import AwareDatetime, Field, FiniteFloat, NonNegativeInt, Positive
 
 FORMAT_VERSION = 3
 ROUNDS_FILE = "rounds.jsonl"
+PICTURE = "predictions.png"
 
 _NODE = r"(ground|relay-[0-9]{1,9}|sat-[0-9]{1,9}-[0-9]{1,9})"
 _TIME = r"-?[0-9]{1,20}(\.[0-9]+)?([eE]-[0-9]+)?"

@@ -23,6 +23,13 @@ class Summary:
         tested = set(experiment.partition.test_client.tolist())
         self._fixed = {
             "clients": "planes" if experiment.scenario.has_relays else "satellites",
+            "score": experiment.task.score_name,
+            "roles": {
+                "features": experiment.roles.features,
+                "class_rows": experiment.roles.class_rows,
+                "frozen_bytes": experiment.frozen_bytes,
+                "sent_bytes": experiment.model_bytes,
+            },
             "pacing": experiment.scenario.pacing,
             "orbits_without_test_data": [
                 client for client in self._clients if client not in tested

@@ -21,7 +21,7 @@ from ..monitoring.scrape import scrape_files
 from .contacts import contact_rows
 from .files import replace_file, write_durably
 from .ownership import LOCK_FILE, RUN_MARKER
-from .schema import COLUMNS, GROWING_TABLES, ROUNDS_FILE, ShardRow, csv_text
+from .schema import COLUMNS, GROWING_TABLES, PICTURE, ROUNDS_FILE, ShardRow, csv_text
 
 if TYPE_CHECKING:
     from ..engine.experiment import Experiment
@@ -108,7 +108,8 @@ class RunFolder:
 
     def drop_results(self) -> None:
         """Those of a run that is being extended; the checkpoint can give them again."""
-        for name in [*(f"models/{model}.safetensors" for model in self._models), "report.html"]:
+        models = (f"models/{model}.safetensors" for model in self._models)
+        for name in [*models, PICTURE, "report.html"]:
             (self.path / name).unlink(missing_ok=True)
 
     def write_files(self, files: Mapping[Any, str | bytes], is_durable: bool = False) -> None:

@@ -14,6 +14,7 @@ from fedorbit.errors import InputError
 from fedorbit.plugin_imports import Imports
 from fedorbit.scenario.loading import plugin_names, plugin_sources, scenario_imports
 from fedorbit.scenario.schema import Scenario
+from fedorbit.training.pretrained import weights_digest
 
 from ..records.reader import open_run
 from .cell_folders import runs_of_cell
@@ -34,6 +35,11 @@ class Job:
     """The digest of fedorbit's."""
     device: str
 
+    @property
+    def weights_digest(self) -> str | None:
+        weights = self.scenario.model.weights
+        return weights and weights_digest(weights)
+
     @cached_property
     def folder(self) -> Path:
         """Below the sweep's. Files count by content, so that a sweep's inputs may move."""
@@ -45,6 +51,7 @@ class Job:
         identity["constellation"].pop("elements", None)
         identity["links"].pop("plan")
         identity["data"] |= {"path": self.data.digest, "locations": self.data.groups}
+        identity["model"]["weights"] = self.weights_digest
         code = [version("fedorbit"), self.own_source, asdict(self.imports)]
         text = json.dumps([code, self.device, identity], sort_keys=True)
         return Path("cells", hashlib.sha256(text.encode()).hexdigest()[:16])

@@ -14,8 +14,10 @@ from fedorbit.nodes.launch import Launch
 from fedorbit.nodes.memory import Job, Memory
 from fedorbit.nodes.trainers import Task, Trainers
 from fedorbit.state import State, Weights
+from fedorbit.strategies.merging import position_decayed
 from fedorbit.training.inference import use_one_thread
 from fedorbit.training.learner import Learner
+from fedorbit.training.tasks.registry import build_task
 from fedorbit.transport.node_pb2 import Actions, CoreClaim, Event
 
 # So few steps are over sooner than asking another process for a core would be.
@@ -26,6 +28,7 @@ class _Result(NamedTuple):
     state: State
     learner_memory: State
     samples: int
+    loss: tuple[float, int]
 
 
 class Satellite(HostedNode):
@@ -87,6 +90,7 @@ class Satellite(HostedNode):
         state = state.as_stored()
         actions = self._call(event, lambda node: self.agent.on_trained(node, state))
         actions.samples_trained = result.samples
+        actions.loss_total, actions.loss_samples = result.loss
         return actions
 
     def _train(self, job: Job, learner_memory: Blob | None, task: Task) -> _Result:
@@ -98,6 +102,13 @@ class Satellite(HostedNode):
         with self.launch.watchdog.guard(lambda: learner.samples_trained):
             state = learner.run(self.agent.train, job.state.state.copy())
             state = storable(state, f"what {self.agent.train.__qualname__} returned")
+            # A strategy's client does this after its merge.
+            if not self.launch.scenario.pacing:
+                maps, decay = (
+                    self.launch.mission.flattened_maps,
+                    self.agent.method.aids.position_decay,
+                )
+                state = position_decayed(state, maps, decay, job.epochs).as_stored()
             kept = storable(State({}, learner.memory), "learner.memory")
         self._unchanged.check()
         if added := vars(learner).keys() - attributes:
@@ -107,15 +118,16 @@ class Satellite(HostedNode):
             )
         wall_s = time.perf_counter() - began_s
         self._trainers.tally.observe("training_duration_seconds", duration_s=wall_s)
-        return _Result(state, kept, learner.samples_trained)
+        return _Result(state, kept, learner.samples_trained, learner.loss_so_far())
 
     def _learner(self) -> Learner:
         launch, scratch = self.launch, self._scratch
         if not hasattr(scratch, "learner"):
             use_one_thread()
-            classes, device = len(launch.dataset.class_names), launch.setup.device
-            aids = self.agent.method.aids
-            scratch.learner = Learner(launch.scenario, aids, self._shard, classes, device)
+            scenario, aids = launch.scenario, self.agent.method.aids
+            task = build_task(scenario.task, launch.dataset.class_names)
+            device = launch.setup.device
+            scratch.learner = Learner(scenario, aids, self._shard, task, device, launch.frozen)
         elif scratch.shard is not self._shard:
             scratch.learner.use_samples(self._shard)
         scratch.shard = self._shard

@@ -1,4 +1,4 @@
-"""Finding a strategy, model, data set or codec: built in, an entry point, or a user's file."""
+"""Finding a plug-in, such as a strategy: built in, an entry point, or a user's file."""
 
 import hashlib
 import importlib.util
@@ -10,7 +10,7 @@ from collections.abc import Mapping, Sequence
 from importlib.metadata import entry_points
 from pathlib import Path
 from types import ModuleType
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from fedorbit.errors import InputError, suggest
 
@@ -22,6 +22,7 @@ _REGISTERED_SOURCES: dict[str, bytes] = {}
 _IMPORTED_FILES: set[str] = set()
 _BASES = {
     "Method": "fedorbit.strategies.base.Strategy or fedorbit.agents.Method",
+    "Task": "fedorbit.training.tasks.Task",
     "Codec": "fedorbit.network.codecs.Codec or ChangeCodec",
 }
 
@@ -54,23 +55,27 @@ def find_plugin(
     packages add names through the section's entry point group.
     """
     if names_file(name):
-        return _only_subclass(_import_file(section, Path(name)), section, name, base)
-    if name in built_in:
-        found = pkgutil.resolve_name(built_in[name])
-    else:
-        group = entry_points(group=entry_point_group(section))
-        installed = {each.name.lower(): each for each in group}
-        if name not in installed:
-            files = [f"{name}.py"] if Path(f"{name}.py").is_file() else []
-            hint = suggest(name, files or [*built_in, *installed])
-            raise InputError(f"{section}.name: {name!r} is no known name or .py file; {hint}")
-        try:
-            found = installed[name].load()
-        except (Exception, SystemExit) as error:
-            raise InputError(f"{section}.name: {name}: {describe_error(error)}") from error
+        return _only_subclass(import_file(section, name), section, name, base)
+    found = find_installed(section, name, built_in)
     if not (isinstance(found, type) and issubclass(found, base)):
         raise InputError(f"{section}.name: {name!r} is not a subclass of {base.__name__}")
     return found
+
+
+def find_installed(section: str, name: str, built_in: Mapping[str, str]) -> Any:
+    """Whatever a built-in name or an entry point stands for."""
+    if name in built_in:
+        return pkgutil.resolve_name(built_in[name])
+    group = entry_points(group=entry_point_group(section))
+    installed = {each.name.lower(): each for each in group}
+    if name not in installed:
+        files = [f"{name}.py"] if Path(f"{name}.py").is_file() else []
+        hint = suggest(name, files or [*built_in, *installed])
+        raise InputError(f"{section}.name: {name!r} is no known name or .py file; {hint}")
+    try:
+        return installed[name].load()
+    except (Exception, SystemExit) as error:
+        raise InputError(f"{section}.name: {name}: {describe_error(error)}") from error
 
 
 def register_source(name: str, source: bytes) -> str:
@@ -92,8 +97,8 @@ def read_source(section: str, path: Path) -> bytes:
         raise InputError(f"{section}.name: cannot read {path}: {error.strerror}") from error
 
 
-def _import_file(section: str, path: Path) -> ModuleType:
-    source = read_source(section, path)
+def import_file(section: str, name: str) -> ModuleType:
+    source = read_source(section, path := Path(name))
     # Named by content, so that a file edited between two runs in one notebook is read again.
     module_name = MODULE_PREFIX + _digest(source)
     with lock_around_plugins("import"):

@@ -1,14 +1,22 @@
 import numpy as np
 import pytest
 
-from fedorbit.orchestrator.engine.scoring import recall, score
+from fedorbit.orchestrator.engine.scoring import Tallies, recall, score
+from fedorbit.training.tasks.built_in import Classification
 
 
 def test_the_five_metrics_on_six_samples():
     hits = np.array([[1, 1, 1, 0, 0, 0], [1, 1, 1, 1, 1, 1], [0, 1, 1, 0, 1, 1]], bool)
     ground = np.array([1, 0, 0, 0, 0, 1], bool)
     # Orbit 1 has no test data of its own, and orbit 0 none after the redraw.
-    scores = score(hits, ground, np.array([0, 0, 0, 0, 2, 2]), np.array([2, 2, 1, 1, 1, 1]))
+    owners = np.array([0, 0, 0, 0, 2, 2]), np.array([2, 2, 1, 1, 1, 1])
+
+    def tallies(hits, client):
+        parts = hits, *(hits[each == client] for each in owners)
+        return Tallies(*(np.array([[x.sum()], [len(x)]]) if len(x) else None for x in parts))
+
+    orbits = [tallies(own, client) for client, own in enumerate(hits)]
+    scores = score(Classification(None, "a"), orbits, tallies(ground, -1))
     assert scores.personal == {0: 75, 2: 100}
     assert scores.accuracy == pytest.approx(
         {"personal": 87.5, "spread": 25, "general": 700 / 12, "ground": 100 / 3, "redrawn": 75}
@@ -16,8 +24,9 @@ def test_the_five_metrics_on_six_samples():
 
 
 def test_recall_by_class():
-    hits, labels = np.array([1, 0, 0, 1, 0], bool), np.array([0, 0, 0, 2, 3])
-    assert recall(hits, labels, classes=5) == [33.3, None, 100, 0, None]
+    task, outputs = Classification(None, "abcde"), np.eye(5)[[0, 1, 2, 2, 0]]
+    tally = task.tally(outputs, np.array([0, 0, 0, 2, 3]))
+    assert recall(*task.recall(tally)) == [33.3, None, 100, 0, None]
 
 
 def test_scoring_follows_its_schedule_and_the_summary_is_the_mean_of_the_last_rounds(run_tiny):

@@ -18,6 +18,7 @@ from fedorbit.training.aids import Aids
 from fedorbit.training.inference import predict
 from fedorbit.training.learner import Learner
 from fedorbit.training.loss import Loss
+from fedorbit.training.tasks.built_in import Classification
 from support import REPOSITORY, TINY
 
 PLUG_IN = str(REPOSITORY / "examples/fedavgm.py")
@@ -49,8 +50,9 @@ def test_they_are_off_in_all_but_fedcontact():
 )
 def test_the_loss_at_equal_logits_with_shares_of_5_4_and_1_tenths(keys, slopes):
     logits = torch.zeros(1, 3, requires_grad=True)
-    loss = Loss(Aids(**keys), class_counts=np.array([4, 3, 0]))
-    (found,) = loss.gradients(logits, torch.tensor([0]), [logits])
+    task, aids = Classification(None, "abc"), Aids(**keys)
+    prior = task.prior(np.repeat([0, 1], [4, 3])) if aids.needs_prior else None
+    (found,) = torch.autograd.grad(Loss(task, aids, prior)(logits, torch.tensor([0])), [logits])
     assert found[0].tolist() == pytest.approx(slopes, abs=1e-6)
 
 
@@ -100,9 +102,18 @@ def test_the_ground_scores_its_running_mean_and_broadcasts_its_newest_model():
 
 
 def test_a_plug_in_has_them_with_no_code_and_no_more_bytes(run_tiny):
-    aids = [{}, {"logit_shift": True}, {"label_smoothing": 0.1}, {"augment": True}]
+    aids = [
+        {},
+        {"logit_shift": True},
+        {"label_smoothing": 0.1},
+        {"augment": True},
+        {"position_decay": 0.3},
+    ]
     cases = [*aids, {"running_mean": 0.5}]
-    runs = [run_tiny({"rounds": 3, "strategy": {"name": PLUG_IN} | keys}) for keys in cases]
+    runs = [
+        run_tiny({"rounds": 3, "data.image_size": 20, "strategy": {"name": PLUG_IN} | keys})
+        for keys in cases
+    ]
     assert len({run.summary["model_hash"] for run in runs}) == len(cases)
     assert all(run.summary["bytes"] == runs[0].summary["bytes"] for run in runs)
 
@@ -126,7 +137,9 @@ def test_augmenting_shows_an_image_in_every_way_that_keeps_its_shape(width, ways
     scenario, aids = load_scenario("demo", TINY), Aids(augment=True)
     image = np.arange(3 * width * 2, dtype=np.uint8).reshape(3, width, 2)
     rows, zeros, ones = np.zeros(100, np.int64), np.zeros(2, np.float32), np.ones(2, np.float32)
-    learner = Learner(scenario, aids, Samples(image[None], rows, rows, zeros, ones), classes=2)
+    learner = Learner(
+        scenario, aids, Samples(image[None], rows, rows, zeros, ones), Classification(None, "ab")
+    )
     learner.begin((0, 0, 0, 0), epochs=1, learning_rate=0.1)
     shown = torch.cat([images for images, _ in learner.batches()]).permute(0, 2, 3, 1)
     turned = [np.rot90(each, turns) for each in (image, image[::-1]) for turns in range(4)]

@@ -9,13 +9,14 @@ from fedorbit.mission import Mission
 from fedorbit.scenario.schema import StrategyChoice
 from fedorbit.state import State
 from fedorbit.strategies.base import Inbox, Moment, Plan, Trained, Update
+from fedorbit.strategies.merging import position_decayed
 from support import read_table
 
 
-def fedcontact(maps=None, **keys):
+def fedcontact(**keys):
     """Two orbits, with 10 and 30 samples."""
     roles = frozenset({"features", "variance"}), frozenset(), frozenset({"variance"})
-    mission = Mission(np.array([[10], [30]]), *roles, flattened_maps=maps or {})
+    mission = Mission(np.array([[10], [30]]), *roles)
     return build_method(StrategyChoice(name="fedcontact", running_mean=0, **keys), mission)
 
 
@@ -58,9 +59,8 @@ def test_the_relay_merges_features_by_movement_and_the_rest_by_samples():
 
 
 def test_position_decay_moves_each_maps_weights_toward_their_mean_once_an_epoch():
-    chosen = fedcontact({"dense": 2}, position_decay=0.5)
     orbit = State(model(dense=[[0, 8, 10, 10], [-4, 4, 1, 17]], other=[0, 8]))
-    finished = chosen.finish(orbit, Plan(epochs=1, intra_rounds=2), Moment(0, 0, True, 0))
+    finished = position_decayed(orbit, {"dense": 2}, decay=0.5, epochs=2)
     assert listed(finished) == {"dense": [[3, 5, 10, 10], [-1, 1, 7, 11]], "other": [0, 8]}
 
 

@@ -5,8 +5,8 @@ import pytest
 from torch import nn
 
 from fedorbit.data.samples import Samples
+from fedorbit.training.building import build_model
 from fedorbit.training.inference import use_one_thread
-from fedorbit.training.model import build_model
 from fedorbit.training.settings import ModelSettings
 
 IMAGE_SHAPE = (21, 26, 3)

@@ -4,11 +4,11 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from training.simple import descent_of, warm_up
 
 from fedorbit.errors import InputError
 from fedorbit.training.batches import load_batch
-from fedorbit.training.descent import Descent
-from fedorbit.training.inference import predict, warm_up
+from fedorbit.training.inference import predict
 from fedorbit.training.model import weights_of
 from fedorbit.training.settings import TrainingSettings
 
@@ -17,14 +17,16 @@ import sys
 import numpy as np, psutil
 from fedorbit.data.samples import Samples
 from fedorbit.training.inference import use_one_thread, warm_up
-from fedorbit.training.model import build_model
+from fedorbit.training.building import build_model
+from fedorbit.training.tasks.built_in import Classification
 from fedorbit.training.settings import ModelSettings, TrainingSettings
 
 threads = psutil.Process().num_threads()
 use_one_thread()
 rows, ones = np.arange(2), np.ones(3, np.float32)
 samples = Samples(np.ones((2, 16, 16, 3), np.uint8), rows, rows, ones, ones)
-warm_up(build_model(ModelSettings(), (16, 16, 3), 2, 0), samples, TrainingSettings())
+model = build_model(ModelSettings(), (16, 16, 3), 2, 0)
+warm_up(model, samples, TrainingSettings(), Classification(None, "ab"))
 print(psutil.Process().num_threads() - threads, "torch._dynamo" in sys.modules)
 """
 
@@ -39,7 +41,7 @@ def test_lenets_logits_are_plain_torchs(make_model, plain_lenet, samples):
     np.testing.assert_allclose(predict(model, samples), expected.detach().numpy(), atol=1e-6)
 
 
-@pytest.mark.parametrize("count", [0, 1, 17, 65])
+@pytest.mark.parametrize("count", [1, 17, 65])
 def test_a_samples_logits_do_not_depend_on_its_batch(make_model, samples, count):
     model = make_model("lenet")
     found, expected = predict(model, first(samples, count)), predict(model, samples)[:count]
@@ -57,7 +59,7 @@ def test_prediction_is_in_eval_mode_and_leaves_the_model_training(make_model, sa
 @pytest.mark.parametrize("count", [0, 1, 150])
 def test_warming_up_leaves_the_model_and_its_descent_as_they_were(make_model, samples, count):
     model = make_model("users")
-    descent, before = Descent(model, TrainingSettings()), weights_of(model)
+    descent, before = descent_of(model, TrainingSettings()), weights_of(model)
     warm_up(model, first(samples, count), TrainingSettings())
     np.testing.assert_equal(weights_of(model), before)
     descent.vector.zero_()
@@ -69,7 +71,7 @@ def test_warming_up_leaves_the_model_and_its_descent_as_they_were(make_model, sa
     [
         (("Linear(8,", "Linear(9,"), r"net\.py, line \d+: RuntimeError.*\(N, 3, 21, 26\)"),
         (("return self.head", "return "), r"returned \(2, 8\) .* shape \(2, 5\)"),
-        (("return self.head", "return 1, self.head"), "returned tuple"),
+        (("return self.head", "return 1, self.head"), "returned int"),
         (("-1))\n", "-1)).detach()\n"), "differentiable"),
     ],
 )

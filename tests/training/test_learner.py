@@ -45,7 +45,7 @@ def test_a_run_follows_equation_2_as_plain_torch_does(run_tiny):
 def learner():
     experiment = Experiment(load_scenario("demo", TINY | {"training.batch_size": 32}), print)
     return Learner(
-        experiment.scenario, experiment.method.aids, experiment.test_samples, classes=10
+        experiment.scenario, experiment.method.aids, experiment.test_samples, experiment.task
     ), experiment
 
 

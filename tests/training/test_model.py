@@ -3,27 +3,27 @@ import pytest
 import torch
 
 from fedorbit.errors import InputError
-from fedorbit.training.model import (
-    build_model,
-    flattened_maps,
-    layer_roles,
-    load_weights,
-    weights_of,
-)
+from fedorbit.training.building import build_model
+from fedorbit.training.model import load_weights, weights_of
+from fedorbit.training.roles import find_roles
 from fedorbit.training.settings import ModelSettings
+
+
+def roles_of(model):
+    return find_roles(model, ModelSettings(), (21, 26, 3), 5)
 
 
 def test_lenet_has_the_papers_size_and_roles():
     model = build_model(ModelSettings(), (64, 64, 3), 10, seed=0)
     assert sum(array.size for array in weights_of(model).values()) == 338_486
-    features, rows = layer_roles(model)
+    features, rows, _, maps, remark = find_roles(model, ModelSettings(), (64, 64, 3), 10)
     assert {key.split(".")[0] for key in features} == {"conv1", "conv2", "fc1"}
     assert rows == ["fc3.weight", "fc3.bias"]
-    assert flattened_maps(model) == {"fc1.weight": 16}
+    assert (maps, remark) == ({"fc1.weight": 16}, "")
 
 
 def test_features_include_buffers_and_no_layer_with_a_longer_name(make_model):
-    features, _ = layer_roles(make_model("users"))
+    features = roles_of(make_model("users")).features
     assert "features.1.num_batches_tracked" in features
     assert "features_unused.weight" not in features
 
@@ -57,8 +57,10 @@ def test_lenet_refuses_small_images():
     [
         ({"width": 3}, r"model\.options: .*'width'"),
         ({"dropout": 7}, r"net\.py, line \d+: ValueError.*model\.options"),
-        ({"edit": ('("features",)', '("features")')}, "must set feature_layers to a tuple"),
-        ({"edit": ('class_layer = "head"', "")}, "must set class_layer"),
+        (
+            {"edit": ('("features",)', '("features")')},
+            "feature_layers should name submodules: set it to a tuple",
+        ),
         ({"edit": ('= "head"', '= "haed"')}, "did you mean head"),
         ({"edit": ('= "head"', '= "features_unused"')}, "row for each of the 5 classes"),
         ({"edit": ('("features",)', '("features", "head")')}, "leave it out"),
@@ -71,4 +73,4 @@ def test_lenet_refuses_small_images():
 )
 def test_a_faulty_model_names_the_mend(make_model, change, message):
     with pytest.raises(InputError, match=message):
-        make_model("users", **change)
+        roles_of(make_model("users", **change))

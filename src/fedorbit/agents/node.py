@@ -193,8 +193,8 @@ class Node:
 
     def learning_rate(self, period: int | None = None) -> float:
         """The scenario's rate after the decay of so many periods; by default, of those so far."""
-        training, periods = self.scenario.training, self.period if period is None else period
-        return training.learning_rate * training.learning_rate_decay**periods
+        scenario, periods = self.scenario, self.period if period is None else period
+        return scenario.training.rate_after(periods, scenario.period_s)
 
     def train(
         self,

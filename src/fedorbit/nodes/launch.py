@@ -40,6 +40,10 @@ class Launch:
         self.watchdog = watchdog or Watchdog(scenario.recovery.stall_s)
         shared = State.decode(briefing.payload)
         self.arrays = shared.extras["launch"]
+        # Copies, since torch takes only arrays that can be written.
+        self.frozen = {
+            name: array.copy() for name, array in shared.extras.get("frozen", {}).items()
+        }
         self.first_state = Blob(State(shared.model))
         satellites = node_names(scenario.constellation.plane_sizes, has_relays=False)[1:]
         self.mission = Mission(

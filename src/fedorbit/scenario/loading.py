@@ -24,11 +24,14 @@ from fedorbit.scenario.schema import Scenario, StrategyChoice
 from fedorbit.scenario.text_files import read_limited
 from fedorbit.scenario.yaml_text import format_yaml, parse_yaml, read_yaml_mapping
 from fedorbit.settings import check_settings
+from fedorbit.training.pretrained import names_weights_file
+from fedorbit.training.tasks.registry import with_task_settings
 from fedorbit.watchdog import Watchdog
 
 PRESETS = {path.stem: path for path in (Path(__file__).parent / "presets").glob("*.yaml")}
-PLUGIN_SECTIONS = ("data", "model", "strategy", *CODEC_SECTIONS)
-_NAMED_SECTIONS = *CODEC_SECTIONS, "links.uplink_radio", "links.downlink_radio", "links.isl.radio"
+PLUGIN_SECTIONS = ("data", "task", "model", "strategy", *CODEC_SECTIONS)
+_RADIO_SECTIONS = "links.uplink_radio", "links.downlink_radio", "links.isl.radio"
+_NAMED_SECTIONS = "task", *CODEC_SECTIONS, *_RADIO_SECTIONS
 _PATH_KEYS = (
     ("data", "path"),
     ("data", "locations"),
@@ -66,6 +69,7 @@ def load_layers(file: Path, layers: Iterable[tuple[Mapping[str, Any], Path]]) ->
     scenario = _load_keys(file, layers)
     watchdog = Watchdog(scenario.recovery.stall_s)
     scenario = watchdog.before_launch("strategy.name", partial(with_method_settings, scenario))
+    scenario = watchdog.before_launch("task.name", partial(with_task_settings, scenario))
     for section in CODEC_SECTIONS:
         filled = partial(with_codec_settings, scenario, section)
         scenario = watchdog.before_launch(f"{section}.name", filled)
@@ -101,9 +105,8 @@ def _load_keys(file: Path, layers: Iterable[tuple[Mapping[str, Any], Path]]) -> 
             watchdog.before_launch(
                 "strategy.name", partial(_switch_strategy, tree, name, overridden)
             )
-        if {"links.isl.topology", "links.plan"} & set(
-            overrides
-        ) and "strategy.clients" not in overridden:
+        changes_links = "links.isl.topology" in overrides or "links.plan" in overrides
+        if changes_links and "strategy.clients" not in overridden:
             _drop_default_clients(tree)
         for key, value in overrides.items():
             if key.startswith("ground.stations."):
@@ -134,6 +137,7 @@ def _load_keys(file: Path, layers: Iterable[tuple[Mapping[str, Any], Path]]) -> 
 def format_scenario(scenario: Scenario) -> str:
     tree = scenario.model_dump(mode="json")
     tree["constellation"].pop(FOUND, None)
+    del tree["data"]["targets"]
     return format_yaml(tree)
 
 
@@ -146,6 +150,8 @@ def input_files(scenario: Scenario) -> dict[str, Path]:
         files["constellation.elements"] = scenario.constellation.elements
     if scenario.links.plan:
         files["links.plan"] = scenario.links.plan
+    if (weights := scenario.model.weights) and names_weights_file(weights):
+        files["model.weights"] = Path(weights)
     if scenario.ground.file:
         files["ground.stations"] = scenario.ground.file.path
     return files
@@ -200,6 +206,10 @@ def _anchor_paths(tree: dict[str, Any], folder: Path) -> None:
         keys = _keys_of(tree, section)
         if isinstance(keys, dict) and isinstance(keys.get("name"), str | Path):
             keys["name"] = _anchored_name(str(keys["name"]), folder)
+    if isinstance(model := tree.get("model"), dict) and names_weights_file(
+        str(model.get("weights"))
+    ):
+        model["weights"] = _anchored(model["weights"], folder)
     for section, key in _PATH_KEYS:
         keys = tree.get(section)
         if isinstance(keys, dict) and isinstance(keys.get(key), str | Path):

@@ -15,7 +15,7 @@ from fedorbit.scenario.ground import GroundSettings
 from fedorbit.scenario.operations import ComputeSettings, RecoverySettings
 from fedorbit.scenario.power import PowerSettings
 from fedorbit.settings import Settings, read_instant
-from fedorbit.training.settings import ModelSettings, TrainingSettings
+from fedorbit.training.settings import ModelSettings, TaskChoice, TrainingSettings
 
 MAX_SPAN_DAYS = 366
 DAY_S = 86_400
@@ -88,6 +88,7 @@ class Scenario(Settings):
     ground: GroundSettings = GroundSettings()
     links: LinkSettings = LinkSettings()
     data: DataSettings = DataSettings()
+    task: TaskChoice = TaskChoice()
     model: ModelSettings = ModelSettings()
     training: TrainingSettings = TrainingSettings()
     strategy: StrategyChoice = StrategyChoice()

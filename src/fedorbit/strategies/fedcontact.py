@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from pydantic import Field
 
-from fedorbit.state import Array, State
+from fedorbit.state import State
 from fedorbit.strategies.aids import with_default
 from fedorbit.strategies.base import Inbox, Moment, Plan, Strategy, Trained
 from fedorbit.strategies.merging import (
@@ -27,6 +27,7 @@ class FedContact(Strategy):
         logit_shift: bool = with_default("logit_shift", True)
         label_smoothing: float = with_default("label_smoothing", 0.15)
         running_mean: float = with_default("running_mean", 0.8)
+        position_decay: float = with_default("position_decay", 0.05)
         epochs: int = Field(6, ge=1)
         """Epochs in each intra-orbit round of a visible orbit."""
         intra_rounds: int = Field(1, ge=1)
@@ -35,9 +36,6 @@ class FedContact(Strategy):
         """A dark orbit trains for one epoch in each this many rounds."""
         dark_pull: float = Field(0.05, ge=0)
         """In the dark, `dark_pull · (w − w_downloaded)` is added to each gradient."""
-        position_decay: float = Field(0.05, ge=0, le=1)
-        """For each epoch, the relay takes away this much of what tells one position from another
-        in a dense layer that reads feature maps. Set 0 if a class depends on where things are."""
         rho: float = Field(0.97, gt=0, le=1)
         """The factor on an upload's weight for each round of its age."""
         ground_momentum: float = Field(0.8, ge=0, lt=1)
@@ -73,14 +71,6 @@ class FedContact(Strategy):
                 merged[name] = weighted_mean(arrays, samples)
         return replace(orbit, model=merged)
 
-    def finish(self, orbit: State, plan: Plan, now: Moment) -> State:
-        kept = (1 - self.settings.position_decay) ** (plan.epochs * plan.intra_rounds)
-        evened = {
-            name: _evened(orbit.model[name], maps, kept)
-            for name, maps in self.mission.flattened_maps.items()
-        }
-        return replace(orbit, model={**orbit.model, **evened})
-
     def upload(self, orbit: State, plan: Plan, now: Moment) -> State | None:
         return State(orbit.model)
 
@@ -101,10 +91,3 @@ class FedContact(Strategy):
                 model[name] = weighted_sum(pair, [1, settings.ground_momentum])
             moves[name] = weighted_sum([model[name], ground.model[name]], [1, -1])
         return State(model, {"moves": moves})
-
-
-def _evened(weight: Array, maps: int, kept: float) -> Array:
-    """A dense layer's weight, moved toward its mean over the positions of each map."""
-    by_position = weight.reshape(len(weight), maps, -1)
-    mean = by_position.mean(axis=2, keepdims=True, dtype=np.float64)
-    return weighted_sum([by_position, mean], [kept, 1 - kept]).reshape(weight.shape)

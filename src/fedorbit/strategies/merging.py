@@ -1,6 +1,7 @@
 """Weighted means of models. They accumulate in float64, in the order given."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -82,3 +83,13 @@ def blended(old: Weights, new: Weights, old_share: float) -> dict[str, Array]:
         else array
         for name, array in new.items()
     }
+
+
+def position_decayed(state: State, maps: Mapping[str, int], decay: float, epochs: int) -> State:
+    """Each dense layer that reads so many `maps`, moved toward its mean over their positions."""
+    kept, model = (1 - decay) ** epochs, dict(state.model)
+    for name in maps.keys() & model.keys() if decay else ():
+        by_position = model[name].reshape(len(model[name]), maps[name], -1)
+        mean = by_position.mean(axis=2, keepdims=True, dtype=np.float64)
+        model[name] = weighted_sum([by_position, mean], [kept, 1 - kept]).reshape(model[name].shape)
+    return replace(state, model=model)

@@ -21,6 +21,13 @@ class Aids(Settings):
     augment: bool = False
     """Each training image is flipped and turned at random, in one of the 8 ways of a square (4 if
     it is not square)."""
+    position_decay: float = Field(0.0, ge=0, le=1)
+    """For each epoch, a client takes away this much of what tells one position from another in a
+    dense layer that reads feature maps. Leave it 0 if a class depends on where things are."""
+
+    @property
+    def needs_prior(self) -> bool:
+        return self.logit_shift or self.label_smoothing > 0
 
 
 def log_shares(class_counts: NDArray[np.int64]) -> NDArray[np.float32]:

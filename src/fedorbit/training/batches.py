@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import torch
@@ -13,7 +14,7 @@ from fedorbit.errors import RunError
 from fedorbit.kernels.gather import gather
 
 Batch = tuple[Tensor, Tensor]
-"""Standardised images, as (N, C, H, W), and their labels."""
+"""Standardised images, as (N, C, H, W), and their targets."""
 TURNS = 8
 _ROWS_IN_A_COPY = 1024
 
@@ -22,6 +23,13 @@ def load_batch(samples: Samples, picks: NDArray[np.int64]) -> Batch:
     """The batch at `picks` among the samples, on the CPU."""
     images = gather(samples.images, samples.rows[picks], samples.channel_mean, samples.channel_std)
     return torch.from_numpy(images).permute(0, 3, 1, 2), torch.from_numpy(samples.labels[picks])
+
+
+def targets_at(samples: Samples, picks: NDArray[np.int64] | slice) -> NDArray[Any]:
+    """As they are stored."""
+    return (
+        samples.labels[picks] if samples.targets is None else samples.targets[samples.rows[picks]]
+    )
 
 
 class Shard:
@@ -35,15 +43,24 @@ class Shard:
     def __len__(self) -> int:
         return len(self.samples)
 
-    def batches(self, draws: Tensor, size: int) -> Iterator[Batch]:
+    def batches(self, draws: Tensor, size: int, with_targets: bool = True) -> Iterator[Batch]:
         """`draws` has a row of picks among the samples, and may have a row of their turns."""
         for part in draws.split(size, dim=1):  # type: ignore[no-untyped-call]
             # Not on a GPU, where this may be recorded as a graph.
             if self.device == "cpu" and not self.is_wanted():
                 raise RunError("the training was stopped")
-            images, labels = self._load(part[0])
+            images, targets = self._load(part[0])
+            if with_targets and self.samples.targets is not None:
+                stored = torch.from_numpy(targets_at(self.samples, part[0].cpu().numpy()))
+                targets = stored.to(self.device, torch.int64 if stored.ndim == 3 else torch.float32)
+            if len(part) > 1:
+                images = self._turned(images, part[1])
+                # A mask turns with its image.
+                targets = (
+                    self._turned(targets[:, None], part[1])[:, 0] if targets.ndim == 3 else targets
+                )
             self.batches_loaded += 1
-            yield images if len(part) == 1 else self._turned(images, part[1]), labels
+            yield images, targets
 
     def _load(self, picks: Tensor) -> Batch:
         if self.device == "cpu":

@@ -1,30 +1,20 @@
-"""The base of every model, how one is built from a scenario, and its weights as arrays."""
+"""Running any torch module as a model, and its tensors as arrays."""
 
-import inspect
 from collections.abc import Iterator, Mapping
-from contextlib import ExitStack, contextmanager, nullcontext
-from typing import Any, ClassVar
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
+from dataclasses import dataclass
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
-from fedorbit.errors import InputError, suggest
-from fedorbit.plugins import describe_failure, find_plugin, lock_around_plugins
-from fedorbit.seeding import random_stream
-from fedorbit.training.settings import ModelSettings
-
-BUILT_IN = {"lenet": "fedorbit.training.lenet:LeNet"}
+from fedorbit.plugins import lock_around_plugins
 
 
 class Model(nn.Module):
-    """A classifier of images.
-
-    It is constructed as `Cls(image_shape=(height, width, channels), classes=C, **options)`.
-    `forward` takes standardised float32 images of shape (N, channels, height, width) and returns
-    logits of shape (N, C).
-    """
+    """A base that a model need not have: any module may set these attributes, or none."""
 
     feature_layers: ClassVar[tuple[str, ...]]
     """The names of the submodules that form the feature extractor."""
@@ -41,13 +31,51 @@ class Model(nn.Module):
     record it once and replay it. It counts only if `draws_random_numbers` is False."""
 
 
+def promise(model: nn.Module, name: str) -> bool:
+    """One of the flags of `Model`."""
+    return bool(getattr(model, name, getattr(Model, name)))
+
+
+@dataclass(frozen=True)
+class Layout:
+    """What becomes of each tensor in a module's `state_dict`. Other extra state is left alone."""
+
+    sent: tuple[str, ...]
+    """Those that a State holds, and links carry."""
+    frozen: tuple[str, ...]
+    """Those that every node has from before launch: frozen parameters, and masks of infinities."""
+    first_names: Mapping[str, str]
+    """For a tensor that has several names: each later one, with the first."""
+
+    @classmethod
+    def of(cls, model: nn.Module, send_frozen: bool) -> Self:
+        sent, frozen = list[str](), list[str]()
+        first_names, seen = dict[str, str](), dict[int, str]()
+        for name, tensor in model.state_dict(keep_vars=True).items():
+            if not isinstance(tensor, Tensor) or name.endswith("_extra_state"):
+                continue
+            if seen.setdefault(id(tensor), name) != name:
+                first_names[name] = seen[id(tensor)]
+            elif isinstance(tensor, nn.Parameter):
+                (sent if tensor.requires_grad or send_frozen else frozen).append(name)
+            else:
+                (sent if tensor.isfinite().all() else frozen).append(name)
+        return cls(tuple(sent), tuple(frozen), first_names)
+
+
+def layout_of(model: nn.Module) -> Layout:
+    """As `build_model` found it."""
+    layout: Layout = vars(model)["_fedorbit_layout"]
+    return layout
+
+
 def global_generators(with_cuda: bool) -> list[torch.Generator]:
     """Those that a model's dropout draws from."""
     return [torch.default_generator, *(torch.cuda.default_generators[:1] if with_cuda else ())]
 
 
 @contextmanager
-def _seeded_torch(rng: np.random.Generator, with_cuda: bool = False) -> Iterator[None]:
+def seeded_torch(rng: np.random.Generator, with_cuda: bool = False) -> Iterator[None]:
     """Torch's global generators, seeded from `rng`, for this thread alone until the end."""
     seed = int(rng.integers(2**63))
     with lock_around_plugins("torch's generators"), ExitStack() as undo:
@@ -57,60 +85,62 @@ def _seeded_torch(rng: np.random.Generator, with_cuda: bool = False) -> Iterator
         yield
 
 
-def build_model(
-    settings: ModelSettings, image_shape: tuple[int, int, int], classes: int, seed: int
-) -> Model:
-    """The scenario's model, with initial weights that `seed` alone decides."""
-    kind = find_plugin("model", settings.name, Model, BUILT_IN)
-    signature = inspect.signature(kind)
-    try:
-        signature.bind(image_shape=image_shape, classes=classes, **settings.options)
-    except TypeError as error:
-        raise InputError(
-            f"model.options: {kind.__name__}({', '.join(signature.parameters)}) {error}; it gets"
-            " image_shape, classes and the keys of model.options, which model.options={} clears"
-        ) from error
-    try:
-        with _seeded_torch(random_stream(seed, "initial weights")):
-            model = kind(image_shape=image_shape, classes=classes, **settings.options)
-    except InputError:
-        raise
-    except (Exception, SystemExit) as error:
-        raise InputError(
-            f"model.name: {describe_model_failure(error, kind)};"
-            " mend the constructor or model.options"
-        ) from error
-    _check_parameters(model)
-    _check_layers(model, classes)
-    flattened_maps(model)
-    return model
+def own_draws(
+    model: nn.Module, images: Tensor, rng: np.random.Generator
+) -> AbstractContextManager[None]:
+    """Within it, `rng` decides whatever the model draws."""
+    draws = promise(model, "draws_random_numbers")
+    return seeded_torch(rng, images.is_cuda) if draws else nullcontext()
 
 
-def describe_model_failure(error: BaseException, kind: type[Model]) -> str:
-    """An error raised by a model, with the line of the model's file that it came from."""
-    return describe_failure(error, getattr(inspect.getmodule(kind), "__file__", kind.__name__))
+def as_input(model: nn.Module, images: Tensor) -> Tensor:
+    if promise(model, "takes_channels_last"):
+        return images
+    return images.clone(memory_format=torch.contiguous_format)
 
 
-def logits_of(model: Model, images: Tensor, rng: np.random.Generator) -> Tensor:
+def main_output(returned: Any) -> Any:
+    """The first of several, or that which torchvision and transformers call the main one."""
+    if isinstance(returned, Mapping):
+        return returned.get("out", returned.get("logits", returned))
+    return returned[0] if isinstance(returned, tuple | list) and returned else returned
+
+
+def outputs_of(model: nn.Module, images: Tensor, rng: np.random.Generator) -> Tensor:
     """The forward pass on a loaded batch, with any random draws decided by `rng`."""
-    if not model.takes_channels_last:
-        images = images.clone(memory_format=torch.contiguous_format)
-    with _seeded_torch(rng, images.is_cuda) if model.draws_random_numbers else nullcontext():
-        logits: Tensor = model(images)
-    return logits
+    with own_draws(model, images, rng):
+        outputs: Tensor = main_output(model(as_input(model, images)))
+    return outputs
 
 
-def weights_of(model: Model) -> dict[str, NDArray[Any]]:
-    """A copy of the model's parameters and buffers."""
-    return {
-        name: tensor.cpu().numpy().copy(order="C") for name, tensor in model.state_dict().items()
-    }
+def sent_tensors(model: nn.Module) -> dict[str, Tensor]:
+    state = model.state_dict()
+    return {name: state[name] for name in layout_of(model).sent}
 
 
-def load_weights(model: Model, weights: Mapping[str, NDArray[Any]]) -> None:
+def weights_of(model: nn.Module) -> dict[str, NDArray[Any]]:
+    """A copy of the parameters and buffers that are sent."""
+    return {name: each.cpu().numpy().copy(order="C") for name, each in sent_tensors(model).items()}
+
+
+def load_weights(model: nn.Module, weights: Mapping[str, NDArray[Any]]) -> None:
     """Copy `weights` into the model's own memory."""
-    for name, tensor in model.state_dict().items():
+    for name, tensor in sent_tensors(model).items():
         load_tensor(name, weights[name], tensor)
+
+
+def frozen_of(model: nn.Module) -> dict[str, NDArray[Any]]:
+    """In the model's own memory."""
+    state = model.state_dict()
+    return {name: state[name].numpy() for name in layout_of(model).frozen}
+
+
+def share_frozen(model: nn.Module, frozen: Mapping[str, NDArray[Any]]) -> None:
+    """Points the model at these arrays, which all replicas in a process then share."""
+    state = model.state_dict(keep_vars=True)
+    for name, array in frozen.items():
+        check_shape(name, array, tuple(state[name].shape))
+        state[name].data = torch.from_numpy(array)
 
 
 def load_tensor(name: str, array: NDArray[Any], tensor: Tensor) -> None:
@@ -124,78 +154,3 @@ def load_tensor(name: str, array: NDArray[Any], tensor: Tensor) -> None:
 def check_shape(name: str, array: NDArray[Any], shape: tuple[int, ...]) -> None:
     if array.shape != shape:
         raise ValueError(f"{name} has shape {array.shape}, not {shape}")
-
-
-def class_count(model: Model) -> int:
-    return len(model.state_dict()[layer_roles(model)[1][0]])
-
-
-def layer_roles(model: Model) -> tuple[list[str], list[str]]:
-    """The keys of the weights that are features, and of those that have a row for each class."""
-    keys = list(model.state_dict())
-    prefixes = tuple(f"{layer}." for layer in model.feature_layers)
-    rows = (f"{model.class_layer}.weight", f"{model.class_layer}.bias")
-    return [key for key in keys if key.startswith(prefixes)], [key for key in keys if key in rows]
-
-
-def flattened_maps(model: Model) -> dict[str, int]:
-    """The weight of each of `map_readers`, with the number of maps that it reads."""
-    state, found = model.state_dict(), {}
-    for pair in model.map_readers:
-        match [state.get(f"{layer}.weight") for layer in pair]:
-            case [Tensor(ndim=2) as dense, Tensor(ndim=4) as conv] if not dense.shape[1] % len(
-                conv
-            ):
-                found[f"{pair[0]}.weight"] = len(conv)
-            case _:
-                raise InputError(
-                    f"model.name: {type(model).__name__}.map_readers holds {pair!r}; give pairs of"
-                    ' a dense layer and the convolution that it reads, such as (("fc1", "conv2"),)'
-                )
-    return found
-
-
-def _check_parameters(model: Model) -> None:
-    kind = type(model).__name__
-    for name, parameter in model.named_parameters():
-        if nn.parameter.is_lazy(parameter):
-            raise InputError(f"model.name: {kind}'s {name} is lazy; give the layer its input size")
-        if parameter.dtype != torch.float32:
-            raise InputError(f"model.name: {kind}'s {name} is {parameter.dtype}; use float32")
-    if not any(parameter.requires_grad for parameter in model.parameters()):
-        raise InputError(f"model.name: {kind} has nothing to train; leave a layer unfrozen")
-
-
-def _check_layers(model: Model, classes: int) -> None:
-    kind = type(model).__name__
-    features = getattr(model, "feature_layers", None)
-    if not (isinstance(features, tuple | list) and all(isinstance(name, str) for name in features)):
-        raise InputError(
-            f"model.name: {kind} must set feature_layers to a tuple of the names of the submodules"
-            ' that extract features, such as ("conv1", "conv2")'
-        )
-    if not isinstance(getattr(model, "class_layer", None), str):
-        raise InputError(
-            f"model.name: {kind} must set class_layer to the name of the submodule that has a row"
-            ' for each class, such as "head"'
-        )
-    known = [name for name, _ in model.named_modules(remove_duplicate=False) if name]
-    for key, names in (("feature_layers", features), ("class_layer", [model.class_layer])):
-        for name in names:
-            if name not in known:
-                raise InputError(
-                    f"model.name: {kind}.{key} names {name!r}, which is no submodule;"
-                    f" {suggest(name, known)}"
-                )
-    feature_keys, row_keys = layer_roles(model)
-    state = model.state_dict()
-    if not row_keys or any(state[key].shape[:1] != (classes,) for key in row_keys):
-        raise InputError(
-            f"model.name: {kind}.class_layer names {model.class_layer!r}, which has no weight with"
-            f" a row for each of the {classes} classes; name the last layer"
-        )
-    if set(row_keys) & set(feature_keys):
-        raise InputError(
-            f"model.name: {kind}.feature_layers includes class_layer {model.class_layer!r};"
-            " leave it out"
-        )

@@ -8,21 +8,21 @@ from collections.abc import Mapping
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from fedorbit.state import Array, Weights
-from fedorbit.training.model import Model, check_shape, load_tensor
+from fedorbit.training.model import check_shape, layout_of, load_tensor, sent_tensors
 
 
 class PinnedBuffer:
-    def __init__(self, model: Model, parameters: Mapping[str, Tensor], vector: Tensor) -> None:
+    def __init__(self, model: nn.Module, parameters: Mapping[str, Tensor], vector: Tensor) -> None:
         """`parameters` lie end to end in `vector`."""
         self._model, self._vector = model, vector
         self._pinned = torch.empty(len(vector), dtype=vector.dtype, pin_memory=True)
         ends = np.cumsum([parameter.numel() for parameter in parameters.values()])
         parts = zip(parameters.items(), np.split(self._pinned.numpy(), ends[:-1]), strict=True)
         self._views = {name: part.reshape(parameter.shape) for (name, parameter), part in parts}
-        self._names = list(model.state_dict())
+        self._names = layout_of(model).sent
         # Blocking, so that a waiting thread sleeps and does not spin on a core.
         self._copied = torch.cuda.Event(blocking=True)  # type: ignore[no-untyped-call]
 
@@ -44,7 +44,7 @@ class PinnedBuffer:
         return {name: arrays[name].copy(order="C") for name in self._names}
 
     def _others(self) -> dict[str, Tensor]:
-        """Buffers, frozen parameters, and second names of shared ones."""
+        """Buffers, and any frozen parameters that are sent."""
         if len(self._names) == len(self._views):
             return {}
-        return {k: v for k, v in self._model.state_dict().items() if k not in self._views}
+        return {k: v for k, v in sent_tensors(self._model).items() if k not in self._views}

@@ -195,12 +195,16 @@ class Delivery(_message.Message):
     def __init__(self, envelope: _Optional[_Union[Envelope, _Mapping]] = ..., transfer_id: _Optional[str] = ..., arrived_s: _Optional[float] = ...) -> None: ...
 
 class Actions(_message.Message):
-    __slots__ = ("actions", "samples_trained")
+    __slots__ = ("actions", "samples_trained", "loss_total", "loss_samples")
     ACTIONS_FIELD_NUMBER: _ClassVar[int]
     SAMPLES_TRAINED_FIELD_NUMBER: _ClassVar[int]
+    LOSS_TOTAL_FIELD_NUMBER: _ClassVar[int]
+    LOSS_SAMPLES_FIELD_NUMBER: _ClassVar[int]
     actions: _containers.RepeatedCompositeFieldContainer[Action]
     samples_trained: int
-    def __init__(self, actions: _Optional[_Iterable[_Union[Action, _Mapping]]] = ..., samples_trained: _Optional[int] = ...) -> None: ...
+    loss_total: float
+    loss_samples: int
+    def __init__(self, actions: _Optional[_Iterable[_Union[Action, _Mapping]]] = ..., samples_trained: _Optional[int] = ..., loss_total: _Optional[float] = ..., loss_samples: _Optional[int] = ...) -> None: ...
 
 class Action(_message.Message):
     __slots__ = ("send", "train", "stop_training", "timer", "cancel_timer", "log", "merge")

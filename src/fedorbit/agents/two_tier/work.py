@@ -21,6 +21,7 @@ from fedorbit.faults.defence import robust_state
 from fedorbit.names import BACKHAUL, GROUND, LINKS, REAL_LINKS
 from fedorbit.state import State
 from fedorbit.strategies.base import Moment, Plan, Trained
+from fedorbit.strategies.merging import position_decayed
 
 WAIT_TIMER = "wait"
 
@@ -152,6 +153,8 @@ class Worker(Trainer, ABC):
         (now, plan), strategy, like = _moment_and_plan(work), self.method, node.state.model
 
         def finished(orbit: State) -> State:
+            decay, epochs = strategy.aids.position_decay, plan.epochs * plan.intra_rounds
+            orbit = position_decayed(orbit, self.mission.flattened_maps, decay, epochs)
             return checked_state(strategy.finish(orbit, plan, now), strategy.finish, like)
 
         self._keep(node, finished(node.state), "finish")

@@ -1,0 +1,90 @@
+"""`fedorbit predict`: a model applied to files, a batch at a time."""
+
+import itertools
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import TextIO
+
+import numpy as np
+import torch
+from PIL import Image
+
+from fedorbit.data.files import files_under
+from fedorbit.data.reading import read_like
+from fedorbit.errors import InputError
+from fedorbit.state import Array
+from fedorbit.training.inference import batch_size
+
+from ..records.outputs import new_output, refuse_existing
+from ..records.schema import write_rows
+from .trained_model import TrainedModel
+
+_IMAGE_SUFFIXES = {".jpg", ".jpeg", ".png", ".tif", ".tiff", ".bmp", ".webp", ".gif"}
+
+
+def predict_files(
+    model: TrainedModel, paths: Sequence[Path], out: Path | None, force: bool, table: TextIO
+) -> None:
+    """A folder stands for the images below it."""
+    form, names = model.task.targets, model.class_names
+    if form != "mask" and out:
+        raise InputError("--out is for the masks of segmentation; this model's CSV is printed")
+    if next(_images(paths), None) is None:
+        raise InputError(f"{paths[0]} holds no image")
+    masks = out or Path("predictions")
+    if form == "mask":
+        _check_mask_names(paths, masks, force)
+    heads = {"class": ["class"], "classes": ["class"], "mask": ["mask"], "values": names}
+    write_rows(table, [["file", *heads[form]]])
+    for path, size_px, predicted in _predictions(model, _images(paths)):
+        if form == "mask":
+            cells = [str(_write_mask(predicted, size_px, len(names), masks / f"{path.stem}.png"))]
+        elif form == "values":
+            cells = np.ravel(predicted).tolist()
+        else:
+            chosen = [predicted] if form == "class" else np.flatnonzero(predicted)
+            cells = [";".join(names[index] for index in chosen)]
+        write_rows(table, [[str(path), *cells]])
+
+
+def _images(paths: Iterable[Path]) -> Iterator[Path]:
+    for path in paths:
+        if not path.exists():
+            raise InputError(f"there is no file {path}")
+        is_folder = path.is_dir()
+        yield from (
+            f for f in files_under(path) if not is_folder or f.suffix.lower() in _IMAGE_SUFFIXES
+        )
+
+
+def _check_mask_names(paths: Sequence[Path], out: Path, force: bool) -> None:
+    """Before any is written."""
+    stems: dict[str, str] = {}
+    for path in _images(paths):
+        if (other := stems.setdefault(path.stem, str(path))) != str(path):
+            raise InputError(
+                f"{other} and {path} would both give {path.stem}.png; predict them apart"
+            )
+        if (mask := out / f"{path.stem}.png").resolve() == path.resolve():
+            raise InputError(f"--out: the mask of {path} would replace it; choose another folder")
+        refuse_existing([mask], "--out", force)
+
+
+def _predictions(
+    model: TrainedModel, paths: Iterator[Path]
+) -> Iterator[tuple[Path, tuple[int, int], Array]]:
+    while batch := list(itertools.islice(paths, batch_size(*model.image_shape[:2]))):
+        images, sizes_px = zip(
+            *(read_like(model.card.reading, path) for path in batch), strict=True
+        )
+        with torch.no_grad():
+            outputs = model(torch.from_numpy(np.stack(images)).permute(0, 3, 1, 2))
+        yield from zip(batch, sizes_px, model.task.predict(outputs.numpy()), strict=True)
+
+
+def _write_mask(classes: Array, size_px: tuple[int, int], count: int, path: Path) -> Path:
+    """At the image's own size."""
+    mask = Image.fromarray(classes.astype(np.uint8 if count <= 256 else np.uint16))
+    with new_output(path, "--out") as file:
+        mask.resize(size_px[::-1], Image.Resampling.NEAREST).save(file, "PNG")
+    return path
