@@ -1,4 +1,6 @@
-"""A data plug-in: `images` (N, height, width, channels) and `labels` (N) from one .npz file.
+"""A data plug-in: `images` (N, height, width, channels) and `labels` from one .npz file.
+
+`labels` are as the task needs them: a class for each image, a mask, or a row of flags or values.
 
 fedorbit run --set data.name=examples/npz_data.py --set data.path=tiles.npz
 """
@@ -16,5 +18,11 @@ class NpzData(DataSource):
     def read(self) -> Contents:
         with np.load(self.path) as arrays:
             images, labels = arrays[self.options.images_key], arrays[self.options.labels_key]
-        class_names, indices = np.unique(labels, return_inverse=True)
-        return Contents([str(name) for name in class_names], [Batch(images, indices)])
+        if self.settings.targets == "class":
+            names, labels = np.unique(labels, return_inverse=True)
+        elif self.settings.targets == "mask":
+            names = np.arange(int(labels.max()) + 1)
+        else:
+            names = np.arange(labels[0].size)
+        batch = Batch(images, labels, names=range(len(images)))
+        return Contents([str(name) for name in names], [batch])

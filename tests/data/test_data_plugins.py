@@ -36,7 +36,7 @@ def test_the_example(prepare, refusal, tmp_path):
         4,
         7,
     )
-    assert "npz_data.py, line 18: KeyError" in refusal(EXAMPLE, path)
+    assert "npz_data.py, line 20: KeyError" in refusal(EXAMPLE, path)
     assert "did you mean labels_key?" in refusal(EXAMPLE, path, options={"label_key": "y"})
 
 

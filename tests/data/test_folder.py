@@ -9,6 +9,7 @@ import tifffile
 from PIL import Image
 
 from data.official_formats import encoded, write_files
+from data.tiffs import tiff
 
 DEEP = np.random.default_rng(0).integers(0, 65_536, (6, 5, 13), np.uint16)
 
@@ -33,11 +34,6 @@ def write_tar(path, files):
             member.size = len(data)
             archive.addfile(member, io.BytesIO(data))
     return path
-
-
-def tiff(pixels, **options):
-    tifffile.imwrite(buffer := io.BytesIO(), pixels, **options)
-    return buffer.getvalue()
 
 
 def png_16_bit(pixels):

@@ -109,7 +109,7 @@ class Folder(DataSource):
             return _Labelled(*read_class_layout(path, images))
         names = self.options.classes
         if names is None and (found := topmost(files, CLASSES_FILE)):
-            names = read_class_names(found[0])
+            names = read_class_names(found[0], self.options.ignore)
         if form != "mask":
             tables = topmost(files, LABELS_FILE)
             return _Labelled(*read_table_layout(path, images, tables, form, names))
@@ -157,7 +157,7 @@ class Folder(DataSource):
             is_in_all = len(with_alpha) == len(files)
             reason = "it only tells what is transparent" if is_in_all else "the others lack it"
             where = f"in {len(with_alpha):,} images such as {min(with_alpha)}"
-            notes.append(f"Kept {band}" if keeps_alpha else f"Dropped {band} {where}: {reason}")
+            notes.append(f"Kept {band}" if keeps_alpha else f"Dropped {band}, {where}: {reason}")
         types = sorted({form.dtype.name for form in forms})
         reading = Reading(height_px, width_px, max(example), np.result_type(*types).name, types)
         drops_alpha = bool(with_alpha) and not keeps_alpha

@@ -79,14 +79,15 @@ def read_code(
     return MaskCode(names, ignore, white_is_one, notes)
 
 
-def read_class_names(file: SourceFile) -> list[str]:
+def read_class_names(file: SourceFile, ignore: int | None) -> list[str]:
     """A name on each line, from class 0 on, or else on each line a number and its name."""
     lines = [line.strip() for line in lines_of(as_text(file.read(), str(file)))]
     names = [line for line in lines if line and not line.startswith("#")]
     numbered = [match for name in names if (match := _NUMBERED_LINE.fullmatch(name))]
     by_number = {int(match[1]): match[2] for match in numbered}
     if names and len(by_number) == len(names):
-        names = [by_number.get(number, str(number)) for number in range(max(by_number) + 1)]
+        last = max(by_number.keys() - {ignore}, default=-1)
+        names = [by_number.get(number, str(number)) for number in range(last + 1)]
     if not names:
         raise InputError(f"data.path: {file} is empty; write a class's name on each line")
     if repeated := [name for name, count in Counter(names).items() if count > 1]:

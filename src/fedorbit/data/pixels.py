@@ -84,6 +84,8 @@ def _open_tiff(data: bytes) -> OpenImage:
         mode = _plain_mode(picture)
     except UnidentifiedImageError:
         return stored
+    if len(mode) < stored.form.channels:
+        return stored
     turn_back = _TURNS_BACK.get(picture.getexif().get(ExifTags.Base.Orientation, 1))
 
     def decode(_: bool) -> Pixels:
