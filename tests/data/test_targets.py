@@ -216,6 +216,7 @@ def test_a_table_for_each_split(prepare, tmp_path):
     [
         ("values", "file,y\na,1\nb,\n", "line 3: y is ''"),
         ("values", "file,y\na,1\nb,nan\n", "line 3: y is 'nan'"),
+        ("values", "file,x,y\na,1,25 %\n", "line 2: y is '25 %'"),
         ("values", "file,y\na,1e99\n", "line 2: y is '1e99'"),
         ("values", 'file,y\na,"1,234"\n', "line 2: y is '1,234'"),
         ("values", "file,y\na,1,5\n", "line 2: has 3 cells"),

@@ -1,5 +1,6 @@
 """Reading several classes, or values, for each image from a `labels.csv`."""
 
+import re
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
@@ -13,13 +14,15 @@ from fedorbit.data.layout import SPLITS, Layout, arrange, shared_depth, split_in
 from fedorbit.data.settings import TargetForm
 from fedorbit.data.tables import NameIndex, Row, SampleTable
 from fedorbit.errors import InputError
-from fedorbit.scenario.text_files import is_number, plain_key, plain_number
+from fedorbit.scenario.text_files import NUMBER, is_number, plain_key, plain_number
 
 # Columns that describe an image, and are targets only if data.options.classes names them.
 _DESCRIPTIVE = {"", "unnamed_0", "id", "index", "split", "scene", "date"}
 _DESCRIPTIVE |= {"lat_deg", "lon_deg", "lat", "lon", "latitude", "longitude"}
 _NAME_COLUMNS = ("labels", "label", "tags", "classes", "class")
 _FLAGS = {"true": 1.0, "false": 0.0, "yes": 1.0, "no": 0.0}
+# A column of these is meant as numbers, and is refused rather than passed over as text.
+_WITH_UNIT = re.compile(rf"[$€£]?{NUMBER}\s*[^\d\s]{{0,5}}")
 
 
 def read_table_layout(
@@ -146,7 +149,7 @@ def _target_columns(
     if names:
         return [_column_named(name, table) for name in names]
     candidates = _candidates(table)
-    columns = [c for c in candidates if any(_value(row.cells[c]) is not None for row in rows)]
+    columns = [c for c in candidates if any(_is_numeric(row.cells[c]) for row in rows)]
     if not columns:
         raise InputError(
             f"{table.origin} has no column of numbers to learn; add one, or name the columns in"
@@ -176,6 +179,10 @@ def _column_named(name: str, table: SampleTable) -> int:
 def _listed(titles: Iterable[str]) -> str:
     titles = list(titles)
     return ", ".join(titles[:20]) + " and more" * (len(titles) > 20)
+
+
+def _is_numeric(cell: str) -> bool:
+    return _value(cell) is not None or _WITH_UNIT.fullmatch(plain_number(cell)) is not None
 
 
 def _value(cell: str) -> float | None:
