@@ -207,7 +207,11 @@ def test_rasterio_is_imported_only_for_a_tiff(tmp_path):
 MIXED_SETS = {
     "colour": [encoded(RGB, "JPEG"), encoded(RGB[:9, :7, 0]), encoded(BYTES[..., :4])],
     "infrared": [geotiff(BYTES[..., :4]), encoded(BYTES[:9, :7, :4]), geotiff(with_alpha(255))],
-    "depths": [geotiff(edge(DEEP[..., :3], 0), nodata=0), encoded(RGB[:9, :7]), tiff(DEEP[..., :3])],
+    "depths": [
+        geotiff(edge(DEEP[..., :3], 0), nodata=0),
+        encoded(RGB[:9, :7]),
+        tiff(DEEP[..., :3]),
+    ],
 }
 
 

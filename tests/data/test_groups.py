@@ -6,7 +6,9 @@ import pytest
 from data.official_formats import write_files
 from data.test_folder import flat
 from data.test_partition import labelled, split
+from fedorbit.data.origin import origin_file
 from fedorbit.data.partition import partition_dataset
+from fedorbit.data.prepare import pin_dataset, prepare_dataset
 from fedorbit.data.settings import DataSettings
 from fedorbit.errors import InputError
 
@@ -122,3 +124,16 @@ def test_a_damaged_record_of_names_is_rebuilt(prepare, cache):
     [record] = cache.glob("origins/*")
     record.write_text(record.read_text().replace("7", "8"))
     assert prepare(options={"samples": 10}).names() == names
+
+
+def test_a_pinned_data_set_has_the_sender_s_names_and_table(prepare, tmp_path, monkeypatch):
+    monkeypatch.setattr("fedorbit.data.prepare._PINNED", {})
+    sent = prepare("folder", write_files(tmp_path / "sent.zip", FILES | {"locations.csv": TABLE}))
+    origin, expected = origin_file(sent.origin).read_bytes(), split(sent, **BY_SCENE).groups_digest
+    monkeypatch.setenv("FEDORBIT_CACHE", str(tmp_path / "worker"))
+    prepare("folder", write_files(tmp_path / "copy", FILES) / "top")
+    settings = DataSettings(name="folder", path=tmp_path / "absent.zip")
+    pin_dataset(settings, sent.digest, origin)
+    pinned = prepare_dataset(settings)
+    assert pinned.names()[0] == "top/a/0.png"
+    assert split(pinned, **BY_SCENE).groups_digest == expected

@@ -192,7 +192,7 @@ def _give_each_a_test_row(
     test_client: NDArray[np.int64], test_labels: NDArray[np.int64], counts: NDArray[np.int64]
 ) -> None:
     """Move a spare row to each client that trains and has none, of a class it has if possible."""
-    trains = counts.any(axis=0)
+    trains = counts.sum(axis=0) > 0
     held = np.bincount(test_client, minlength=len(trains))
     for client in np.flatnonzero(trains & (held == 0)):
         spare = (held - trains)[test_client]
