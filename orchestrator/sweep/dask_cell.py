@@ -35,7 +35,7 @@ def _ready_scenario(folder: Path, job: Mapping[str, Any]) -> Scenario:
         scenario = scenario.model_copy(update={"ground": ground})
     # The worker's copy of the data may have come from another path.
     data = DataIdentity(**job["data"])
-    pin_dataset(scenario.data, data.digest, data.origin)
+    pin_dataset(scenario.data, data.digest, (folder / "origin.jsonl").read_bytes())
     if not data.is_met_by(scenario):
         raise InputError("data: the worker's differ from the sweep's; give it the same files")
     return scenario

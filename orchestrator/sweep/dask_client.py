@@ -13,6 +13,7 @@ from dataclasses import asdict
 from importlib.metadata import version
 from pathlib import Path
 
+from fedorbit.data.origin import origin_file
 from fedorbit.errors import InputError, RunError
 from fedorbit.scenario.copies import with_copies
 from fedorbit.scenario.loading import format_scenario
@@ -78,6 +79,7 @@ class DaskCells:
         }
         files = {path.as_posix(): content for path, content in copies.items()} | {
             "scenario.yaml": format_scenario(scenario).encode(),
+            "origin.jsonl": origin_file(job.data.origin).read_bytes(),
             "job.json": json.dumps(about).encode(),
         }
         return self._client.submit(

@@ -19,26 +19,31 @@ Part = Literal["reading", "tables", "names"]
 def store_origin(parts: dict[Part, Any], staging: Path) -> str:
     draft = staging / "origin.jsonl"
     draft.write_text("".join(f"{json.dumps(parts[part])}\n" for part in get_args(Part)))
+    return adopt_origin(draft)
+
+
+def adopt_origin(draft: Path) -> str:
+    """Move a file that is on the cache's disk into place, and return its name there."""
     origin = _digest_of(draft)
-    draft.replace(_file(origin))
+    draft.replace(origin_file(origin))
     return origin
 
 
 def has_origin(origin: str) -> bool:
-    return _file(origin).is_file() and _digest_of(_file(origin)) == origin
+    return origin_file(origin).is_file() and _digest_of(origin_file(origin)) == origin
 
 
 def read_origin(origin: str, part: Part) -> Any:
     try:
-        with _file(origin).open() as lines:
+        with origin_file(origin).open() as lines:
             return json.loads(next(islice(lines, get_args(Part).index(part), None), ""))
     except (OSError, ValueError) as error:
         raise InputError(
-            f"{_file(origin)} is missing or damaged; run again to rebuild it"
+            f"{origin_file(origin)} is missing or damaged; run again to rebuild it"
         ) from error
 
 
-def _file(origin: str) -> Path:
+def origin_file(origin: str) -> Path:
     return cache_folder("origins") / f"{origin}.jsonl"
 
 

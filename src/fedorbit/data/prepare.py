@@ -15,7 +15,7 @@ from fedorbit.data import limits
 from fedorbit.data.batches import Piece, checked_pieces
 from fedorbit.data.dataset import Dataset, open_dataset
 from fedorbit.data.files import change_stamp
-from fedorbit.data.origin import has_origin, store_origin
+from fedorbit.data.origin import adopt_origin, has_origin, store_origin
 from fedorbit.data.settings import DataSettings
 from fedorbit.data.source import Contents, DataSource
 from fedorbit.data.staging import staging_folder
@@ -37,10 +37,15 @@ BUILT_IN = {
 _PINNED: dict[str, tuple[str, str]] = {}
 
 
-def pin_dataset(settings: DataSettings, digest: str, origin: str) -> None:
-    """In this process `settings` stand for that data set, if the cache has it."""
-    if is_whole(digest) and has_origin(origin):
-        _PINNED[settings.model_dump_json()] = digest, origin
+def pin_dataset(settings: DataSettings, digest: str, origin: bytes) -> None:
+    """In this process `settings` stand for that data set, if the cache has it.
+
+    `origin` is the content of its `origin_file`, since this cache's may be of another source.
+    """
+    if is_whole(digest):
+        with staging_folder(f"origin-{digest}", lambda _: None) as staging:
+            (draft := staging / "origin.jsonl").write_bytes(origin)
+            _PINNED[settings.model_dump_json()] = digest, adopt_origin(draft)
 
 
 def prepare_dataset(

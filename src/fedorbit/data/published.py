@@ -47,12 +47,8 @@ class Published(Folder):
             raise self._refusal(path, f"it has no class {missing[0]}")
         if extra := sorted(set(class_names) - known):
             raise self._refusal(path, f"it has a class {extra[0]}")
-        if (form.height_px, form.width_px, form.channels, form.dtype) != (
-            side_px,
-            side_px,
-            3,
-            "u1",
-        ):
+        found_form = form.height_px, form.width_px, form.channels, form.dtype.name
+        if found_form != (side_px, side_px, 3, "uint8"):
             raise self._refusal(path, f"its images are not {side_px} x {side_px} in 8-bit RGB")
         notes = []
         if (found := len(layout.files)) != self.samples:
