@@ -57,7 +57,8 @@ class TerminalDisplay(Observer):
         sizes = scenario.constellation.plane_sizes
         self.say(
             f"Running {Path(scenario.strategy.name).name} on {Path(scenario.data.name).name} with"
-            f" {sum(sizes):,} satellites in {len(sizes)} planes,"
+            f" {sum(sizes):,} satellite{'s' * (sum(sizes) > 1)} in"
+            f" {len(sizes)} plane{'s' * (len(sizes) > 1)},"
             f" {f'as {processes} processes' if processes else 'in one process'}, into {folder}"
         )
         self._view = LiveView(folder, **self._view_options)

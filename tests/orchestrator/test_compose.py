@@ -16,7 +16,9 @@ from urllib.request import urlopen
 import pytest
 import yaml
 
-from data.official_formats import write_eurosat
+from data.official_formats import write_files
+from data.tiffs import geotiff
+from fedorbit.data.landscapes import COVER_NAMES, draw_scene
 from fedorbit.orchestrator.deploy import containers
 from fedorbit.scenario.loading import load_scenario
 from support import (
@@ -212,12 +214,18 @@ def test_compose_up_runs_the_demo_and_then_a_users_data(clone, tmp_path):
             assert {name for _, uid, name in rows if uid == "0"} <= {"docker-init"}
     assert {path.stat().st_uid for path in [run, *run.rglob("*")]} == {owner}
 
-    write_eurosat(tmp_path / "EuroSAT_RGB.zip", per_class=20)
-    data = {"FEDORBIT_DATA": str(tmp_path / "EuroSAT_RGB.zip"), "FEDORBIT_SET": "rounds=4 seed=1"}
-    with up(clone, FEDORBIT_SCENARIO="eurosat", **data) as run:
-        assert run.name.startswith("eurosat-")
-        assert read_summary(run)["rounds_done"] == 4
-        assert "Forest" in {row["class"] for row in read_table(run, "partition")}
+    files = {"classes.txt": "\n".join(COVER_NAMES).encode(), "locations.csv": b"file,scene\n"}
+    for scene in range(30):
+        for tile, (image, mask) in enumerate(zip(*draw_scene(scene, 2, 32), strict=True)):
+            files[f"images/{scene}-{tile}.tif"] = geotiff(image)
+            files[f"masks/{scene}-{tile}.tif"] = geotiff(mask.astype("u1")[..., None])
+            files["locations.csv"] += f"{scene}-{tile},{scene}\n".encode()
+    tiles = write_files(tmp_path / "tiles.zip", files)
+    data = {"FEDORBIT_DATA": str(tiles), "FEDORBIT_SET": "rounds=2 data.image_size=16"}
+    with up(clone, FEDORBIT_SCENARIO="clouds", **data) as run:
+        assert run.name.startswith("clouds-")
+        assert read_summary(run)["rounds_done"] == 2
+        assert "shadow" in {row["class"] for row in read_table(run, "partition")}
         assert_prometheus_agrees(run, targets=27)
 
 
