@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from fedorbit.scenario.copies import with_copies
+from fedorbit.scenario.copies import naming_copies
 from fedorbit.state import Weights, encode_arrays
 from fedorbit.training.batches import targets_at
 from fedorbit.training.inference import predict
@@ -53,7 +53,7 @@ def _under_every_name(experiment: Experiment, weights: Weights) -> Weights:
 
 
 def _card(experiment: Experiment) -> Card:
-    scenario, _ = with_copies(experiment.scenario, experiment.plugin_sources)
+    scenario = naming_copies(experiment.scenario, experiment.plugin_sources)
     dataset, partition = experiment.dataset, experiment.partition
     return Card(
         task=scenario.task,

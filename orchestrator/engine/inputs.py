@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 from fedorbit.errors import InputError
 from fedorbit.faults.schedule import span_s
 from fedorbit.faults.settings import Fault
-from fedorbit.scenario.copies import with_copies
+from fedorbit.scenario.copies import naming_copies
 from fedorbit.scenario.schema import Scenario
 
 if TYPE_CHECKING:
@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 def inputs_of(experiment: "Experiment", rounds_done: int) -> dict[str, Any]:
     """By dotted key. Files count by their content, and the wall clock's settings not at all."""
     scenario = experiment.scenario.with_keys("data", locations=None)
-    scenario, _ = with_copies(scenario, experiment.plugin_sources)
+    scenario = naming_copies(scenario, experiment.plugin_sources)
     files = {
         key: hashlib.sha256(text).hexdigest() for key, text in experiment.plugin_sources.items()
     }

@@ -14,7 +14,7 @@ from filelock import FileLock, Timeout
 
 from fedorbit.errors import InputError
 from fedorbit.names import GROUND, satellite_name
-from fedorbit.scenario.copies import with_copies
+from fedorbit.scenario.copies import naming_copies, with_copies
 from fedorbit.scenario.loading import format_scenario
 
 from ..monitoring.scrape import scrape_files
@@ -84,7 +84,7 @@ class RunFolder:
         (self.path / INBOX).mkdir(exist_ok=True)
 
     def write_scenario(self, experiment: "Experiment") -> None:
-        scenario, _ = with_copies(experiment.scenario, experiment.plugin_sources)
+        scenario = naming_copies(experiment.scenario, experiment.plugin_sources)
         replace_file(self.path / "scenario.yaml", format_scenario(scenario), is_durable=True)
 
     def begin_tables(self) -> dict[str, int]:

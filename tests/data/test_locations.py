@@ -1,7 +1,7 @@
 import pytest
 
 from fedorbit.errors import InputError
-from fedorbit.orchestrator.api import resume, run
+from fedorbit.orchestrator.api import Observer, resume, run
 from fedorbit.orchestrator.sweep.cells import identify
 from fedorbit.orchestrator.sweep.grid import Point
 from fedorbit.scenario.loading import load_scenario
@@ -17,8 +17,13 @@ def write_table(path, tiles_per_scene):
 
 def test_a_run_resumes_from_its_own_copy_of_the_table(tmp_path):
     keys = KEYS | write_table(tmp_path / "scenes.csv", 6)
-    folder = run("demo", keys, out=tmp_path / "run", in_process=True).folder
-    (tmp_path / "scenes.csv").unlink()
+
+    class Deleting(Observer):
+        def launched(self, *_):
+            (tmp_path / "scenes.csv").unlink()
+
+    folder = run("demo", keys, out=tmp_path / "run", in_process=True, observer=Deleting()).folder
+    assert not (tmp_path / "scenes.csv").exists()
     folder = folder.rename(tmp_path / "moved")
     assert resume(folder, {"rounds": 2}, in_process=True).summary["rounds_done"] == 2
     write_table(folder / "locations/scenes.csv", 4)
