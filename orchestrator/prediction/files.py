@@ -10,6 +10,7 @@ import torch
 from PIL import Image
 
 from fedorbit.data.files import files_under
+from fedorbit.data.pixels import is_tiff
 from fedorbit.data.reading import read_like
 from fedorbit.errors import InputError
 from fedorbit.state import Array
@@ -38,7 +39,7 @@ def predict_files(
     write_rows(table, [["file", *heads[form]]])
     for path, size_px, predicted in _predictions(model, _images(paths)):
         if form == "mask":
-            cells = [str(_write_mask(predicted, size_px, len(names), masks / f"{path.stem}.png"))]
+            cells = [str(_write_mask(predicted, size_px, len(names), path, masks))]
         elif form == "values":
             cells = np.ravel(predicted).tolist()
         else:
@@ -57,15 +58,18 @@ def _images(paths: Iterable[Path]) -> Iterator[Path]:
         )
 
 
+def _mask_name(image: Path) -> str:
+    return image.stem + (".tif" if image.suffix.lower() in (".tif", ".tiff") else ".png")
+
+
 def _check_mask_names(paths: Sequence[Path], out: Path, force: bool) -> None:
     """Before any is written."""
-    stems: dict[str, str] = {}
+    sources: dict[str, str] = {}
     for path in _images(paths):
-        if (other := stems.setdefault(path.stem, str(path))) != str(path):
-            raise InputError(
-                f"{other} and {path} would both give {path.stem}.png; predict them apart"
-            )
-        if (mask := out / f"{path.stem}.png").resolve() == path.resolve():
+        mask = out / _mask_name(path)
+        if (other := sources.setdefault(mask.name, str(path))) != str(path):
+            raise InputError(f"{other} and {path} would both give {mask.name}; predict them apart")
+        if mask.resolve() == path.resolve():
             raise InputError(f"--out: the mask of {path} would replace it; choose another folder")
         refuse_existing([mask], "--out", force)
 
@@ -82,9 +86,17 @@ def _predictions(
         yield from zip(batch, sizes_px, model.task.predict(outputs.numpy()), strict=True)
 
 
-def _write_mask(classes: Array, size_px: tuple[int, int], count: int, path: Path) -> Path:
-    """At the image's own size."""
+def _write_mask(
+    classes: Array, size_px: tuple[int, int], count: int, image: Path, out: Path
+) -> Path:
+    """At the image's own size, and for a GeoTIFF at its place."""
     mask = Image.fromarray(classes.astype(np.uint8 if count <= 256 else np.uint16))
-    with new_output(path, "--out") as file:
-        mask.resize(size_px[::-1], Image.Resampling.NEAREST).save(file, "PNG")
+    mask = mask.resize(size_px[::-1], Image.Resampling.NEAREST)
+    with new_output(path := out / _mask_name(image), "--out") as file:
+        if path.suffix == ".tif" and is_tiff(content := image.read_bytes()):
+            from fedorbit.data.geotiff import tiff_in_place_of
+
+            file.write(tiff_in_place_of(content, np.asarray(mask)))
+        else:
+            mask.save(file, "TIFF" if path.suffix == ".tif" else "PNG")
     return path

@@ -7,10 +7,12 @@ import shutil
 import numpy as np
 import pandas as pd
 import pytest
+import rasterio
 import torch
 from PIL import Image
 from sklearn import metrics
 
+from data.tiffs import geotiff
 from fedorbit.agents.registry import BUILT_IN
 from fedorbit.errors import InputError
 from fedorbit.orchestrator.api import load_model, resume
@@ -215,7 +217,20 @@ def test_predict_gives_the_last_score_from_a_moved_folder_with_no_cache(
             )
         with pytest.raises(InputError, match="would replace it"):
             predict_files(load_model(moved), [given], given, True, io.StringIO())
+        check_mask_of_geotiff(load_model(moved), given / "0.png", tmp_path)
     assert 100 * score == pytest.approx(result.accuracy["ground"])
+
+
+def check_mask_of_geotiff(model, png, folder):
+    place = {"crs": "EPSG:32633", "transform": rasterio.Affine(30, 0, 500_000, 0, -30, 4_100_000)}
+    (folder / "new.TIFF").write_bytes(geotiff(np.asarray(Image.open(png)), **place))
+    predict_files(model, [folder / "new.TIFF"], folder / "placed", False, io.StringIO())
+    with rasterio.open(folder / "placed/new.tif") as mask:
+        assert (mask.crs.to_epsg(), mask.bounds) == (
+            32633,
+            (500_000, 4_099_250, 500_750, 4_100_000),
+        )
+        assert np.array_equal(mask.read(1), Image.open(folder / "predictions/0.png"))
 
 
 def test_a_clients_prior_gives_its_personal_score(run_tiny):

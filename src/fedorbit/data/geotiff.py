@@ -1,4 +1,4 @@
-"""TIFF and GeoTIFF files, read by rasterio from bytes in memory."""
+"""TIFF and GeoTIFF files, read and written by rasterio as bytes in memory."""
 
 import json
 import math
@@ -43,6 +43,19 @@ def open_tiff(data: bytes) -> tuple[OpenImage, bool]:
         return OpenImage(form, partial(_decode, data, form)), dtype == np.uint8 and _is_coded(page)
 
 
+def tiff_in_place_of(data: bytes, band: NDArray[Any]) -> bytes:
+    """One band as a TIFF that lies on the map where the TIFF in `data` does."""
+    with _first_page(data, "INTERNAL") as page, _quiet():
+        points, points_crs = page.gcps
+        place = {"gcps": points} if points else {"transform": page.transform}
+        place |= {"crs": page.crs or points_crs, "rpcs": page.rpcs}
+    form = {"height": band.shape[0], "width": band.shape[1], "count": 1, "dtype": band.dtype}
+    with MemoryFile() as file:
+        with _quiet(), file.open(driver="GTiff", compress="deflate", **form, **place) as page:
+            page.write(band, 1)
+        return bytes(file.read())
+
+
 @contextmanager
 def _quiet() -> Iterator[None]:
     """rasterio warns of each tile with no place on Earth. Warning filters are process-wide."""
@@ -52,10 +65,10 @@ def _quiet() -> Iterator[None]:
 
 
 @contextmanager
-def _opened(name: str) -> Iterator[Any]:
+def _opened(name: str, georeference: str = "NONE") -> Iterator[Any]:
     # Other drivers, such as VRT, follow names in a file to other files and addresses.
     with _quiet():
-        page = rasterio.open(name, driver="GTiff", GEOREF_SOURCES="NONE")
+        page = rasterio.open(name, driver="GTiff", GEOREF_SOURCES=georeference)
     with page:
         # So does this one, for overviews, as soon as it is asked for a mask.
         if page.tags(ns="OVERVIEWS"):
@@ -64,10 +77,10 @@ def _opened(name: str) -> Iterator[Any]:
 
 
 @contextmanager
-def _first_page(data: bytes) -> Iterator[Any]:
+def _first_page(data: bytes, georeference: str = "NONE") -> Iterator[Any]:
     with MemoryFile(data, filename="TIFF") as file:
         try:
-            with _opened(file.name) as page:
+            with _opened(file.name, georeference) as page:
                 yield page
         except RasterioError as error:
             reason = str(error.__cause__ or error).replace(file.name, "TIFF")
