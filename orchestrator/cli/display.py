@@ -113,6 +113,8 @@ class TerminalDisplay(Observer):
         if (on_ground := summary.get("merged_on_ground")) is not None:
             in_orbit = summary["merged_updates"] - on_ground
             lines.append(f"Updates merged: {on_ground:,} on the ground, {in_orbit:,} in orbit")
+        if result.accuracy["ground"] is None and not any(summary["visible_rounds"]):
+            lines.append("No station came into view; `fedorbit contacts` lists the passes.")
         if not summary["samples_trained"]:
             lines.append("Nothing was trained; events.csv says what each node did instead.")
         if dropped := summary.get("dropped_updates"):

@@ -1,23 +1,20 @@
-"""`fedorbit predict`: a model applied to files, a batch at a time."""
+"""`fedorbit predict`: a model applied to files."""
 
-import itertools
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import TextIO
 
 import numpy as np
-import torch
 from PIL import Image
 
 from fedorbit.data.files import files_under
 from fedorbit.data.pixels import is_tiff
-from fedorbit.data.reading import read_like
 from fedorbit.errors import InputError
 from fedorbit.state import Array
-from fedorbit.training.inference import batch_size
 
 from ..records.outputs import new_output, refuse_existing
 from ..records.schema import write_rows
+from .scenes import predictions
 from .trained_model import TrainedModel
 
 _IMAGE_SUFFIXES = {".jpg", ".jpeg", ".png", ".tif", ".tiff", ".bmp", ".webp", ".gif"}
@@ -37,9 +34,9 @@ def predict_files(
         _check_mask_names(paths, masks, force)
     heads = {"class": ["class"], "classes": ["class"], "mask": ["mask"], "values": names}
     write_rows(table, [["file", *heads[form]]])
-    for path, size_px, predicted in _predictions(model, _images(paths)):
+    for path, predicted in predictions(model, _images(paths)):
         if form == "mask":
-            cells = [str(_write_mask(predicted, size_px, len(names), path, masks))]
+            cells = [str(_write_mask(predicted, path, masks))]
         elif form == "values":
             cells = np.ravel(predicted).tolist()
         else:
@@ -74,29 +71,12 @@ def _check_mask_names(paths: Sequence[Path], out: Path, force: bool) -> None:
         refuse_existing([mask], "--out", force)
 
 
-def _predictions(
-    model: TrainedModel, paths: Iterator[Path]
-) -> Iterator[tuple[Path, tuple[int, int], Array]]:
-    while batch := list(itertools.islice(paths, batch_size(*model.image_shape[:2]))):
-        images, sizes_px = zip(
-            *(read_like(model.card.reading, path) for path in batch), strict=True
-        )
-        with torch.no_grad():
-            outputs = model(torch.from_numpy(np.stack(images)).permute(0, 3, 1, 2))
-        yield from zip(batch, sizes_px, model.task.predict(outputs.numpy()), strict=True)
-
-
-def _write_mask(
-    classes: Array, size_px: tuple[int, int], count: int, image: Path, out: Path
-) -> Path:
-    """At the image's own size, and for a GeoTIFF at its place."""
-    mask = Image.fromarray(classes.astype(np.uint8 if count <= 256 else np.uint16))
-    mask = mask.resize(size_px[::-1], Image.Resampling.NEAREST)
+def _write_mask(mask: Array, image: Path, out: Path) -> Path:
     with new_output(path := out / _mask_name(image), "--out") as file:
         if path.suffix == ".tif" and is_tiff(content := image.read_bytes()):
             from fedorbit.data.geotiff import tiff_in_place_of
 
-            file.write(tiff_in_place_of(content, np.asarray(mask)))
+            file.write(tiff_in_place_of(content, mask, nodata=np.iinfo(mask.dtype).max))
         else:
-            mask.save(file, "TIFF" if path.suffix == ".tif" else "PNG")
+            Image.fromarray(mask).save(file, "TIFF" if path.suffix == ".tif" else "PNG")
     return path

@@ -8,9 +8,11 @@ import torch
 from safetensors import SafetensorError
 from torch import Tensor, nn
 
+from fedorbit.data.reading import Reading
 from fedorbit.errors import InputError, suggest
 from fedorbit.names import GROUND
 from fedorbit.plugins import names_file
+from fedorbit.state import Array
 from fedorbit.training.building import build_model
 from fedorbit.training.model import as_input, layout_of, load_weights, main_output
 from fedorbit.training.settings import ModelSettings, TaskChoice
@@ -33,6 +35,7 @@ class TrainedModel(nn.Module):
         super().__init__()
         self.module, self.card = module, card
         self.class_names, self.image_shape = card.class_names, card.image_shape
+        self.reading = Reading.of(card.reading)
         self.task = build_task(card.task, card.class_names)
         self.register_buffer("mean", torch.tensor(card.channel_mean)[:, None, None])
         self.register_buffer("scale", 1 / torch.tensor(card.channel_std)[:, None, None])
@@ -40,7 +43,13 @@ class TrainedModel(nn.Module):
             "prior", torch.tensor(card.prior if with_prior and card.prior else [0.0])
         )
 
-    def forward(self, pixels: Tensor) -> Tensor:
+    def read(self, path: str | Path) -> Tensor:
+        """A file as a batch of one, resized and with its nodata filled as in training."""
+        pixels = self.reading.fit(self.reading.read(Path(path))).values
+        return torch.tensor(pixels[None]).permute(0, 3, 1, 2)
+
+    def forward(self, given: Tensor | Array) -> Tensor:
+        pixels = torch.as_tensor(given)
         if pixels.ndim != 4 or pixels.shape[1] != len(self.mean):
             height, width, channels = self.image_shape
             raise ValueError(f"give (N, {channels}, {height}, {width}), not {tuple(pixels.shape)}")

@@ -11,7 +11,7 @@ from fedorbit.state import Array
 
 MODEL_KEY = "model"
 # Okabe and Ito's, which most colour-blind readers tell apart, and then Tol's light ones.
-_COLOURS = "#332288 #0072B2 #56B4E9 #F0E442 #009E73 #DDDDDD #D55E00 #CC79A7 #E69F00 #44BB99 #BBCC33"
+_COLOURS = "#332288 #E69F00 #56B4E9 #F0E442 #009E73 #DDDDDD #D55E00 #CC79A7 #0072B2 #44BB99 #BBCC33"
 IGNORED_COLOUR = "#000000"
 _SIDE_PX, _GAP_PX = 128, 6
 

@@ -11,7 +11,7 @@ from PIL import Image
 from data.official_formats import encoded, write_files
 from data.tiffs import geotiff, tiff
 from fedorbit.data.partition import partition_dataset
-from fedorbit.data.reading import read_like
+from fedorbit.data.reading import Reading
 from fedorbit.data.settings import DataSettings
 from fedorbit.errors import InputError
 
@@ -220,11 +220,12 @@ MIXED_SETS = {
 def test_a_file_is_read_later_as_it_was_for_training(prepare, tmp_path, monkeypatch, name, size):
     files = {f"{index % 2}/{index}.tif": data for index, data in enumerate(MIXED_SETS[name])}
     dataset = prepare("folder", write_files(tmp_path / "set", files), image_size=size)
-    reading, names = json.loads(json.dumps(dataset.reading)), dataset.names()
+    reading, names = Reading.of(json.loads(json.dumps(dataset.reading))), dataset.names()
     assert names == ["0/0.tif", "0/2.tif", "1/1.tif"]
     monkeypatch.setenv("FEDORBIT_CACHE", str(tmp_path / "unused"))
     for stored, file in zip(dataset.images, names, strict=True):
-        pixels, own_size = read_like(reading, tmp_path / "set" / file)
+        decoded = reading.read(tmp_path / "set" / file)
+        pixels, own_size = reading.fit(decoded).values, decoded.values.shape[:2]
         assert pixels.dtype == stored.dtype
         assert np.array_equal(pixels, stored)
         assert own_size == ((9, 7) if file == "1/1.tif" else (16, 20))
@@ -249,7 +250,7 @@ def test_a_file_unlike_the_training_ones_is_refused(load, tmp_path, trained, giv
     if given:
         (tmp_path / "new.tif").write_bytes(given)
     with pytest.raises(InputError, match=f"new.tif.*{reason}"):
-        read_like(load(trained).reading, tmp_path / "new.tif")
+        Reading.of(load(trained).reading).read(tmp_path / "new.tif")
 
 
 def test_a_source_with_no_files_gives_its_plain_form(prepare, tmp_path):
@@ -257,7 +258,8 @@ def test_a_source_with_no_files_gives_its_plain_form(prepare, tmp_path):
     assert dataset.reading == {"height_px": 8, "width_px": 8, "channels": 3, "pixel_type": "uint8"}
     opaque = np.dstack([dataset.images[3], np.full((8, 8), 255, np.uint8)])
     (tmp_path / "new.png").write_bytes(encoded(opaque))
-    assert np.array_equal(read_like(dataset.reading, tmp_path / "new.png")[0], dataset.images[3])
+    reading = Reading.of(dataset.reading)
+    assert np.array_equal(reading.fit(reading.read(tmp_path / "new.png")).values, dataset.images[3])
 
 
 def test_sources_of_one_data_set_keep_their_own_names_and_reading(prepare, tmp_path):

@@ -223,14 +223,21 @@ def test_predict_gives_the_last_score_from_a_moved_folder_with_no_cache(
 
 def check_mask_of_geotiff(model, png, folder):
     place = {"crs": "EPSG:32633", "transform": rasterio.Affine(30, 0, 500_000, 0, -30, 4_100_000)}
-    (folder / "new.TIFF").write_bytes(geotiff(np.asarray(Image.open(png)), **place))
+    tile = np.asarray(Image.open(png))
+    # Two tiles down and two and a bit across, of which the last rows have no data.
+    scene = np.tile(tile, (2, 3, 1))[:, :60]
+    has_data = np.repeat(np.arange(50)[:, None] < 47, 60, axis=1)
+    (folder / "new.TIFF").write_bytes(geotiff(scene, mask=has_data, **place))
     predict_files(model, [folder / "new.TIFF"], folder / "placed", False, io.StringIO())
-    with rasterio.open(folder / "placed/new.tif") as mask:
-        assert (mask.crs.to_epsg(), mask.bounds) == (
-            32633,
-            (500_000, 4_099_250, 500_750, 4_100_000),
-        )
-        assert np.array_equal(mask.read(1), Image.open(folder / "predictions/0.png"))
+    with rasterio.open(folder / "placed/new.tif") as file:
+        assert (file.crs.to_epsg(), *file.bounds) == (32633, 500_000, 4_098_500, 501_800, 4_100_000)
+        assert np.array_equal(file.read_masks(1) > 0, has_data)
+        mask = file.read(1)
+    alone = np.asarray(Image.open(folder / "predictions/0.png"))
+    assert np.array_equal(mask[:25, :35], np.tile(alone, 2)[:, :35])
+    assert set(mask[:47].flat) <= {0, 1}
+    by_module = model(model.read(str(png)).numpy()).argmax(1)[0].numpy().astype(np.uint8)
+    assert np.array_equal(Image.fromarray(by_module).resize((25, 25), Image.NEAREST), alone)
 
 
 def test_a_clients_prior_gives_its_personal_score(run_tiny):

@@ -44,7 +44,7 @@ class Dataset:
 
     @property
     def reading(self) -> dict[str, Any]:
-        """Plain JSON, with which `read_like` brings a file to the form of these images."""
+        """Plain JSON, for the `Reading` that brings a file to the form of these images."""
         plain = dict(zip(("height_px", "width_px", "channels"), self.image_shape, strict=True))
         given = read_origin(self.origin, "reading") if self.origin else {}
         return {**plain, "pixel_type": self.images.dtype.name, **given}

@@ -146,7 +146,8 @@ class Folder(DataSource):
         height_px = size_px or median_low(form.height_px for form in forms)
         width_px = size_px or median_low(form.width_px for form in forms)
         notes = []
-        if size_px is None and len({(form.height_px, form.width_px) for form in forms}) > 1:
+        sizes_px = {(form.height_px, form.width_px) for form in forms}
+        if size_px is None and len(sizes_px) > 1:
             notes.append(
                 f"The images differ in size, so all are resized to the median, {width_px} x"
                 f" {height_px}; data.image_size chooses another"
@@ -160,6 +161,8 @@ class Folder(DataSource):
             notes.append(f"Kept {band}" if keeps_alpha else f"Dropped {band}, {where}: {reason}")
         types = sorted({form.dtype.name for form in forms})
         reading = Reading(height_px, width_px, max(example), np.result_type(*types).name, types)
+        if len(sizes_px) == 1:
+            reading = replace(reading, file_size_px=sizes_px.pop())
         drops_alpha = bool(with_alpha) and not keeps_alpha
         return replace(reading, spreads_grey=len(example) > 1, drops_alpha=drops_alpha), notes
 
@@ -245,7 +248,7 @@ def _decode_task(reading: Reading, mask_code: MaskCode | None, task: list[_Sampl
             image = open_image(sample.data)
             if misfit := reading.misfit(image.form):
                 raise InputError(f"data.path: {sample.file} {misfit}")
-            images[index], own_gaps = reading.apply(image)
+            images[index], own_gaps = reading.fit(reading.decode(image))
         if own_gaps is not None:
             gaps[index] = own_gaps
             with_gaps.append(sample.file.name)

@@ -43,12 +43,12 @@ def open_tiff(data: bytes) -> tuple[OpenImage, bool]:
         return OpenImage(form, partial(_decode, data, form)), dtype == np.uint8 and _is_coded(page)
 
 
-def tiff_in_place_of(data: bytes, band: NDArray[Any]) -> bytes:
+def tiff_in_place_of(data: bytes, band: NDArray[Any], nodata: int) -> bytes:
     """One band as a TIFF that lies on the map where the TIFF in `data` does."""
     with _first_page(data, "INTERNAL") as page, _quiet():
         points, points_crs = page.gcps
         place = {"gcps": points} if points else {"transform": page.transform}
-        place |= {"crs": page.crs or points_crs, "rpcs": page.rpcs}
+        place |= {"crs": page.crs or points_crs, "rpcs": page.rpcs, "nodata": nodata}
     form = {"height": band.shape[0], "width": band.shape[1], "count": 1, "dtype": band.dtype}
     with MemoryFile() as file:
         with _quiet(), file.open(driver="GTiff", compress="deflate", **form, **place) as page:

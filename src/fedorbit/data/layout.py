@@ -96,7 +96,8 @@ def read_class_layout(
     if len(train_classes) < 2:
         raise InputError(
             f"data.path: {container} has fewer than two class folders; put each class's images in"
-            " a folder of its own, and give the folder above those, or choose another task.name"
+            " a folder of its own, and give the folder above those; with a labels.csv or masks, set"
+            " task.name, as to multilabel or segmentation"
         )
     if unknown := [placed for placed in test if placed.below[0] not in train_classes]:
         raise InputError(

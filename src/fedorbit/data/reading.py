@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -31,6 +31,12 @@ class Reading:
     """Whether some files were grey, and were spread over three channels."""
     drops_alpha: bool = False
     """Whether some files had a band marked as alpha that was left out."""
+    file_size_px: Sequence[int] | None = None
+    """The height and width that all the data set's files had, if they had one."""
+
+    @classmethod
+    def of(cls, keys: Mapping[str, Any]) -> Self:
+        return cls(**{key.name: keys[key.name] for key in fields(cls) if key.name in keys})
 
     @property
     def stored_type(self) -> type[np.generic]:
@@ -52,8 +58,23 @@ class Reading:
             )
         return ""
 
-    def apply(self, image: OpenImage) -> Pixels:
-        """The image as it is stored, its gaps filled, and where those were."""
+    def read(self, path: Path) -> Pixels:
+        """What `decode` gives for a file that comes after the training."""
+        data = read_limited(path, MAX_IMAGE_FILE_BYTES)
+        with naming_broken(str(path)):
+            image = open_image(data)
+            form = image.form
+            # What no training image needed is more likely the wrong file than the same kind.
+            is_grey = form.channels == 1 and self.channels == 3 and not self.spreads_grey
+            loses_band = form.has_alpha and not (self.keeps_alpha(form) or self.drops_alpha)
+            if is_grey or (loses_band and len(alpha_levels(image)) > 1):
+                raise InputError(f"{path} {_other_bands(form, self.channels)}")
+            if misfit := self.misfit(form):
+                raise InputError(f"{path} {misfit}")
+            return self.decode(image)
+
+    def decode(self, image: OpenImage) -> Pixels:
+        """In the type that is stored, at the image's own size."""
         values, gaps = image.decode(self.keeps_alpha(image.form))
         if self.stored_type != np.uint8:
             # Deep images keep their values; an 8-bit one among them is stretched to their range.
@@ -62,34 +83,16 @@ class Reading:
                 values = values.astype(np.float32) * (white / 255 if values.dtype == "u1" else 1)
             if (not_finite := ~np.isfinite(values)).any():
                 gaps = not_finite if gaps is None else gaps | not_finite
-        size_px = self.height_px, self.width_px
+        return Pixels(values, gaps)
+
+    def fit(self, decoded: Pixels) -> Pixels:
+        """The image as it is stored, its gaps filled, and where those were."""
+        (values, gaps), size_px = decoded, (self.height_px, self.width_px)
         shape = (*size_px, self.channels)
         if gaps is None:
             return Pixels(np.broadcast_to(resize(values, *size_px), shape))
         filled = np.broadcast_to(resize(_filled(values, gaps), *size_px), shape)
         return Pixels(filled, np.broadcast_to(resize_nearest(gaps, *size_px), shape))
-
-
-def read_like(reading: Mapping[str, Any], path: Path) -> tuple[NDArray[Any], tuple[int, int]]:
-    """A file's pixels as the data set with this `reading` would store them, and its own size.
-
-    They are (height, width, channels) of uint8 or float32; the size is (height, width).
-    """
-    rule = Reading(
-        **{key.name: reading[key.name] for key in fields(Reading) if key.name in reading}
-    )
-    data = read_limited(path, MAX_IMAGE_FILE_BYTES)
-    with naming_broken(str(path)):
-        image = open_image(data)
-        form = image.form
-        # What no training image needed is more likely the wrong file than the same kind of image.
-        is_grey = form.channels == 1 and rule.channels == 3 and not rule.spreads_grey
-        loses_band = form.has_alpha and not (rule.keeps_alpha(form) or rule.drops_alpha)
-        if is_grey or (loses_band and len(alpha_levels(image)) > 1):
-            raise InputError(f"{path} {_other_bands(form, rule.channels)}")
-        if misfit := rule.misfit(form):
-            raise InputError(f"{path} {misfit}")
-        return np.array(rule.apply(image).values, order="C"), (form.height_px, form.width_px)
 
 
 def alpha_levels(image: OpenImage) -> set[float]:

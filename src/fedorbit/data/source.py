@@ -50,7 +50,7 @@ class Contents:
     tables: Mapping[str, bytes] = field(default_factory=dict)
     """The data's own CSV tables, by their path among `Batch.names`; see `data.locations`."""
     reading: Mapping[str, Any] = field(default_factory=dict)
-    """How image files were brought to one form, for `fedorbit.data.reading.read_like`."""
+    """How image files were brought to one form, as in `fedorbit.data.reading.Reading`."""
 
 
 class DataSource(ABC):

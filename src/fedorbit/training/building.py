@@ -19,7 +19,16 @@ BUILT_IN = {"lenet": "fedorbit.training.lenet:LeNet", "unet": "fedorbit.training
 Maker = Callable[..., Any]
 _NAMES_FOR = {
     "classes": ("classes", "num_classes", "n_classes", "n_class", "out_channels", "num_outputs"),
-    "channels": ("channels", "in_channels", "in_chans", "num_channels", "n_channels", "bands"),
+    "channels": (
+        "channels",
+        "in_channels",
+        "in_chans",
+        "num_channels",
+        "n_channels",
+        "bands",
+        "n_bands",
+        "num_bands",
+    ),
     "side": ("image_size", "img_size"),
     "image_shape": ("image_shape",),
 }
@@ -150,7 +159,7 @@ def _arguments(
         raise InputError(
             f"model.options: {make.__name__}({', '.join(signature.parameters)}) {error}; it gets"
             " classes, channels and image_shape under those or their usual names, and the keys of"
-            " model.options, which model.options={} clears"
+            " model.options: give any other there, or clear them with model.options={}"
         ) from error
     return arguments
 

@@ -81,7 +81,8 @@ def warm_up(
     except (Exception, SystemExit) as error:
         raise InputError(
             f"model.name: {describe_error(error)}; its forward must take images of shape"
-            f" (N, {channels}, {height_px}, {width_px}) on {device}, and be differentiable"
+            f" (N, {channels}, {height_px}, {width_px}) on {device}, and be differentiable. A"
+            " constructor gets the number of bands as in_channels, or else through model.options"
         ) from error
     finally:
         model.cpu()
@@ -160,7 +161,10 @@ def _check_outputs(
         if isinstance(found, tuple) and len(found) != len(expected):
             hint = "; unet segments, and lenet does the other tasks"
         elif isinstance(found, tuple) and found[1:2] != expected[1:2]:
-            hint = "; give its constructor a parameter named classes or num_classes"
+            hint = (
+                ", with an output for each class, even of two; its constructor gets their number"
+                " as classes or num_classes"
+            )
         raise InputError(
             f"model.name: {type(model).__name__}.forward returned {found} for {expected[0]} images;"
             f" {type(task).__name__} needs outputs of shape {expected}{hint}"
