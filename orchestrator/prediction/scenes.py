@@ -65,10 +65,9 @@ def _tiles(model: TrainedModel, path: Path) -> Iterator[_Tile]:
     for window in itertools.product(_spans(size_px[0], tile_px[0]), _spans(size_px[1], tile_px[1])):
         own_gaps = None if gaps is None else gaps[window]
         pixels = model.reading.fit(Pixels(values[window], own_gaps)).values
+        is_gap = None if own_gaps is None else np.asarray(own_gaps.any(axis=2))
         # A copy, so that a batch does not keep whole scenes alive.
-        yield _Tile(
-            path, size_px, window, pixels.copy(), None if own_gaps is None else own_gaps.any(axis=2)
-        )
+        yield _Tile(path, size_px, window, pixels.copy(), is_gap)
 
 
 def _spans(length_px: int, tile_px: int) -> list[slice]:

@@ -20,14 +20,8 @@ Maker = Callable[..., Any]
 _NAMES_FOR = {
     "classes": ("classes", "num_classes", "n_classes", "n_class", "out_channels", "num_outputs"),
     "channels": (
-        "channels",
-        "in_channels",
-        "in_chans",
-        "num_channels",
-        "n_channels",
-        "bands",
-        "n_bands",
-        "num_bands",
+        *("channels", "in_channels", "in_chans", "num_channels", "n_channels"),
+        *("bands", "n_bands", "num_bands"),
     ),
     "side": ("image_size", "img_size"),
     "image_shape": ("image_shape",),
