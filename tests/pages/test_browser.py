@@ -71,7 +71,7 @@ def places(page, kind, drawn_as=".point"):
 def test_the_report_replays(visit, eventful, tmp_path):
     (path,) = write_reports([eventful], tmp_path / "report.html", None, force=False)
     page = visit(path.as_uri())
-    assert page.locator(".plot").count() == page.locator(".plot .cartesianlayer").count() == 9
+    assert page.locator(".plot").count() == page.locator(".plot .cartesianlayer").count() == 10
     assert {SCRIPT, FORMULA} <= set(page.locator("#map .annotation-text").all_text_contents())
     assert f"station:{SCRIPT}" in page.inner_text("#faults")
     before, stations = places(page, "satellites"), places(page, "stations")
