@@ -22,6 +22,7 @@ def run_preset(name, path, tmp_path, **options):
     )
 
 
+@pytest.mark.slow
 def test_paper_resisc45(tmp_path):
     write_resisc45(tmp_path / "NWPU-RESISC45.zip", per_class=5)
     assert run_preset("paper-resisc45", tmp_path / "NWPU-RESISC45.zip", tmp_path) == (
@@ -33,6 +34,7 @@ def test_paper_resisc45(tmp_path):
 
 
 @pytest.mark.parametrize(("options", "classes"), [({}, 10), ({"classes": "all"}, 17)])
+@pytest.mark.slow
 def test_paper_so2sat(tmp_path, options, classes):
     (tmp_path / "so2sat").mkdir()
     write_so2sat(tmp_path / "so2sat", train_rows=170, test_rows=34)

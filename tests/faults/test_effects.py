@@ -290,6 +290,7 @@ EVERY_KIND = [
 ]
 
 
+@pytest.mark.slow
 def test_both_transports_agree_under_every_kind(with_faults):
     faults = [fault | {"round": index + 1} for index, fault in enumerate(EVERY_KIND)]
     overrides = {"rounds": 14, "strategy": {"name": "fedorbit"}}

@@ -83,6 +83,7 @@ def test_a_plan_of_passes_alone_may_assume_its_rings(run_tiny, tmp_path):
     assert times[0] == times[1]
 
 
+@pytest.mark.slow
 def test_a_run_over_grpc_keeps_its_plan_and_resumes_without_the_original(tmp_path):
     keys = {"links.plan": written(tmp_path, TWO_PLANES), "links.plan_ground": "GS", "rounds": 2}
     keys |= {"links.plan_planes": [["a", "b"], ["c"]], "data.alpha": 100}

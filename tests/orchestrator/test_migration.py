@@ -57,6 +57,7 @@ def test_uploads_in_flight_are_merged_and_work_done_ahead_ends_at_its_time(resum
     assert uploads_s[:2] == pytest.approx([1800, 1868.0018552])
 
 
+@pytest.mark.slow
 def test_processes_and_a_second_resume_give_the_same(resumed, tmp_path):
     folder = stopped_copy(tmp_path / "run")
     cli("resume", folder, "--set=rounds=7")

@@ -155,6 +155,7 @@ def test_the_metrics_of_27_processes_agree_with_the_ledger(tmp_path):
 
 
 @pytest.mark.parametrize("processes", [1, 3])
+@pytest.mark.slow
 def test_nodes_that_share_processes_leave_the_same_run(run_tiny, tmp_path, processes):
     faults = [{"kind": "crash", "target": "sat-4-1", "round": 2, "rounds": 2}]
     scraper = Scraper()

@@ -139,6 +139,7 @@ def contents(folder):
     return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
 
 
+@pytest.mark.slow
 def test_an_extended_cell_is_kept_and_the_table_has_the_cells_own_result(sweep_file, tmp_path):
     out, file = tmp_path / "out", sweep_file(set=TINY | SMALL_FLEET | {"rounds": 2})
     cli("sweep", file, "--out", out)
@@ -323,6 +324,7 @@ def test_tables_show_an_untrained_ground_and_dropped_updates(sweep_file):
     assert changes == [("+2.0 ± 0.0 †", ""), ("+4.0 ± 0.0 †", "")]
 
 
+@pytest.mark.slow
 def test_a_cell_that_stops_at_its_target_is_finished(sweep_file, tmp_path):
     keys = TINY | SMALL_FLEET | {"rounds": 3, "evaluation.stop_at_target": True}
     file = sweep_file(set=keys, grid={"evaluation.target": [{"general": 2}, {"general": 100}]})
@@ -338,6 +340,7 @@ def test_a_cell_that_stops_at_its_target_is_finished(sweep_file, tmp_path):
     assert "2 finished already, 0 to run" in cli("sweep", file, "--out", out).stdout
 
 
+@pytest.mark.slow
 def test_a_hung_cell_fails_and_the_sweep_goes_on(sweep_file, tmp_path):
     (tmp_path / "hangs.py").write_text(
         "import time\nfrom fedorbit.strategies.isolated import Isolated\n"

@@ -114,6 +114,7 @@ def test_orbits_that_are_never_in_view_learn_nothing_from_each_other(run_tiny):
     assert not same(model_of(result, "orbit-0"), model_of(result, "orbit-1"))
 
 
+@pytest.mark.slow
 def test_a_slow_transfer_goes_on_through_other_gateways_while_dark_training_continues(run_tiny):
     result = run_tiny({"rounds": 50, "links.uplink_mbps": 0.0005, "links.downlink_mbps": 0.0005})
     parts = defaultdict(list)
